@@ -8,7 +8,6 @@ import (
 	"conwaycubes/bitgrid/internal/engine"
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/internal/job"
-	"conwaycubes/kernel"
 )
 
 // A Watch receives the cells of selected layers during a run, which never stores
@@ -88,10 +87,10 @@ func computeCoveredArea(domain *geometry.Domain, columns geometry.Strip, cycle i
 	const unbounded = 1 << 28
 	minX, endX := -unbounded, unbounded
 	if columns.First > 0 {
-		minX = columns.First * kernel.WordCells
+		minX = columns.First * geometry.ColumnCells
 	}
 	if columns.End < domain.FullStrip().End {
-		endX = columns.End * kernel.WordCells
+		endX = columns.End * geometry.ColumnCells
 	}
 	cycle = min(cycle, domain.Cycles)
 	return image.Rectangle{image.Pt(domain.Unskew(cycle, minX, -unbounded)), image.Pt(domain.Unskew(cycle, endX, unbounded))}

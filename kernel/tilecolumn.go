@@ -1,11 +1,15 @@
 package kernel
 
-import "fmt"
+import (
+	"fmt"
+
+	"conwaycubes/kernel/internal/halo"
+)
 
 // Constants of the memory layout.
 const (
 	// Margin is the halo width: a new cell depends on old cells up to Margin before it along x and y.
-	Margin = 2
+	Margin = halo.Width
 	// WordCells is the number of cells in a word, excluding its halo bits.
 	WordCells = 64 - Margin
 	// MaxLanes is the number of words in the widest vector.

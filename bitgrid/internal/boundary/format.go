@@ -8,16 +8,15 @@ import (
 	"conwaycubes/bitgrid/internal/geometry"
 )
 
-// These constants define the stored format. Changing one requires a new work directory version.
+// These constants and geometry.HaloWidth define the stored format.
+// Changing one requires a new work directory version.
 const (
 	// CyclesPerRecord is the maximum number of cycles in a record. No record crosses a multiple of it.
 	CyclesPerRecord = 8
 	// RowAlignment is the multiple that a record's row count is rounded up to.
 	RowAlignment = 8
-	// HaloCells is the number of cells along skewed x that a record holds for each row of each layer.
-	HaloCells = 2
 	// MaxTileBricks is the number of layers along z that fit one word of a record.
-	MaxTileBricks = 64 / HaloCells
+	MaxTileBricks = 64 / geometry.HaloWidth
 )
 
 // Sizes are the band and tile sizes that determine how a boundary is divided
@@ -41,7 +40,7 @@ type Format struct {
 // A Record identifies the halo cells of Block in the cycles FirstCycle..LastCycle.
 //
 // Its words are in the order [cycle][w][row], over the block's tile at each cycle. A word holds
-// HaloCells bits for each layer of the tile along z: the first layer in the two most significant
+// geometry.HaloWidth bits for each layer of the tile along z: the first layer in the two most significant
 // bits, and the cell with the higher skewed x in the higher bit. Unused bits are zero, and so is cycle 0.
 type Record struct {
 	Block                 geometry.Block
@@ -176,7 +175,7 @@ func (f *Format) checkUnusedBits(band int, record Record, words []uint64) error 
 			usedRows = 0
 		}
 		for w := tile.W0; w < int(tile.WEnd); w, words = w+1, words[rowCount:] {
-			unusedMask := ^uint64(0) >> (HaloCells * (f.Domain.Symmetry.ClipZ(int(tile.ZEnd), w) - tile.Z0))
+			unusedMask := ^uint64(0) >> (geometry.HaloWidth * (f.Domain.Symmetry.ClipZ(int(tile.ZEnd), w) - tile.Z0))
 			if unused := bitops.Or(words[:usedRows])&unusedMask | bitops.Or(words[usedRows:rowCount]); unused != 0 {
 				return fmt.Errorf("bits %#016x are set outside the tile at cycle %d, w = %d", unused, t, w)
 			}

@@ -35,7 +35,10 @@ func TestRecordsCoverEveryLayerOnceWithinBounds(t *testing.T) {
 				t.Fatalf("%+v: WordCount(%d, %v) = %d, expected at most %v", f, band, record, wordCount, f.maxRecordWords())
 			}
 			for cycle := record.FirstCycle; cycle <= record.LastCycle; cycle++ {
-				layerCounts[cycle] += int64(symmetry.CountLayersInTile(tiling.Tile(record.Block, cycle)))
+				tile := tiling.Tile(record.Block, cycle)
+				for w := tile.W0; w < int(tile.WEnd); w++ {
+					layerCounts[cycle] += int64(symmetry.ClipZ(int(tile.ZEnd), w) - tile.Z0)
+				}
 			}
 		}
 		if float64(segmentBytes) > f.MaxSegmentBytes() {

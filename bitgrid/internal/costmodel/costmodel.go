@@ -8,7 +8,6 @@ import (
 	"conwaycubes/bitgrid/internal/boundary"
 	"conwaycubes/bitgrid/internal/engine"
 	"conwaycubes/bitgrid/internal/geometry"
-	"conwaycubes/kernel"
 )
 
 // EstimateCellWrites returns the number of cells that an engine writes in a run, excluding those that it skips.
@@ -62,7 +61,7 @@ type CumulativeWork []float64
 func NewCumulativeWork(domain *geometry.Domain) CumulativeWork {
 	work := make(CumulativeWork, domain.FullStrip().End+1)
 	for column := range len(work) - 1 {
-		centerX := min((float64(column)+0.5)*kernel.WordCells, float64(domain.Width+2*domain.Cycles)-0.5)
+		centerX := min((float64(column)+0.5)*geometry.ColumnCells, float64(domain.Width+2*domain.Cycles)-0.5)
 		// Engines skip only a part of the empty cells.
 		work[column+1] = work[column] + integrateRows(domain, centerX, func(innerRows, outerRows, falloff float64) float64 {
 			return (innerRows + outerRows) * (0.2 + 0.8*relativeDensity(domain.Symmetry, falloff))
@@ -85,7 +84,7 @@ func EstimateFileBytes(format boundary.Format) float64 {
 	const bytesPerFile = 8192 // the index and the last disk block
 	symmetry := format.Domain.Symmetry
 	// The coefficients are the compressed bytes of the two halo cells of one row.
-	return bytesPerFile*float64(format.BandCount()) + integrateRows(&format.Domain, float64(format.Column*kernel.WordCells), func(innerRows, outerRows, falloff float64) float64 {
+	return bytesPerFile*float64(format.BandCount()) + integrateRows(&format.Domain, float64(format.Column*geometry.ColumnCells), func(innerRows, outerRows, falloff float64) float64 {
 		if symmetry.Is3D { // the rows within the start's bounds are denser, and stay so further along x
 			return 0.225*innerRows*falloff + 0.135*outerRows*relativeDensity(symmetry, falloff)
 		}
@@ -95,7 +94,7 @@ func EstimateFileBytes(format boundary.Format) float64 {
 
 // EstimateRawBytes returns the size of an uncompressed boundary, which is the traffic of an engine.MessageBoundary.
 func EstimateRawBytes(format boundary.Format) float64 {
-	rowCount := integrateRows(&format.Domain, float64(format.Column*kernel.WordCells), func(innerRows, outerRows, _ float64) float64 { return innerRows + outerRows })
+	rowCount := integrateRows(&format.Domain, float64(format.Column*geometry.ColumnCells), func(innerRows, outerRows, _ float64) float64 { return innerRows + outerRows })
 	return 8 * rowCount / float64(format.Sizes.TileBricks)
 }
 

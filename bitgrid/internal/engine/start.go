@@ -5,14 +5,13 @@ import (
 
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/pattern"
-	"conwaycubes/kernel"
 )
 
 // LoadStart sets words[i] to row firstRow+i of column at cycle 0. Bit b of a word is the cell at skewed x
-// column*kernel.WordCells - kernel.Margin + b, so the halo bits are included. firstRow may be negative.
+// column*geometry.ColumnCells - geometry.HaloWidth + b, so the halo bits are included. firstRow may be negative.
 func LoadStart(start *pattern.Pattern, domain *geometry.Domain, column, firstRow int, words []uint64) {
 	clear(words)
-	firstX := column*kernel.WordCells - kernel.Margin
+	firstX := column*geometry.ColumnCells - geometry.HaloWidth
 	words = words[:min(max(domain.Height-firstRow, 0), len(words))]
 	if !domain.Transposed {
 		for i := range words {

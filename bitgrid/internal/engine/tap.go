@@ -7,7 +7,6 @@ import (
 
 	"conwaycubes/bitgrid/internal/bitops"
 	"conwaycubes/bitgrid/internal/geometry"
-	"conwaycubes/kernel"
 )
 
 // A Tap requests the cells of some canonical layers in the cycles First..Last.
@@ -28,7 +27,7 @@ type Patch struct {
 	Transposed bool        // the bits of a word run along the start's y
 
 	// Row r of layer z is Data[(z-Z0)*Stride+r], for r < RowCount.
-	// The kernel.Margin lowest bits of a word belong to the previous column.
+	// The geometry.HaloWidth lowest bits of a word belong to the previous column.
 	Data             []uint64
 	Stride, RowCount int
 
@@ -42,7 +41,7 @@ func (p *Patch) Rows(z int) []uint64 { return p.Data[(z-p.Z0)*p.Stride:][:p.RowC
 // Empty reports whether the patch has no active cell.
 func (p *Patch) Empty() bool {
 	for z := p.Z0; z < p.ZEnd; z++ {
-		if bitops.Or(p.Rows(z))>>kernel.Margin != 0 {
+		if bitops.Or(p.Rows(z))>>geometry.HaloWidth != 0 {
 			return false
 		}
 	}
@@ -53,7 +52,7 @@ func (p *Patch) Empty() bool {
 func (p *Patch) Words(z int) iter.Seq2[image.Point, uint64] {
 	return func(yield func(image.Point, uint64) bool) {
 		for row, word := range p.Rows(z) {
-			word >>= kernel.Margin
+			word >>= geometry.HaloWidth
 			if word != 0 && !p.Transposed && !yield(p.Origin.Add(image.Pt(0, row)), word) {
 				return
 			}

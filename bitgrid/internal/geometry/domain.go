@@ -5,8 +5,14 @@ package geometry
 
 import (
 	"image"
+)
 
-	"conwaycubes/kernel"
+// These constants are part of the stored format, and of the patches that taps receive.
+const (
+	// HaloWidth is the number of preceding values of skewed x, and of preceding rows, that a new cell depends on.
+	HaloWidth = 2
+	// ColumnCells is the width of a column: a word has that many cells after its halo.
+	ColumnCells = 64 - HaloWidth
 )
 
 // A Domain is the light cone of a start, in time-skewed coordinates: skewed x and row.
@@ -15,7 +21,7 @@ import (
 // The light cone therefore begins at 0 on both axes in every cycle, and a new cell
 // depends only on old cells at equal or lower coordinates. So a band of rows, or a
 // strip of columns, can go through all cycles before the next begins.
-// A column is kernel.WordCells values of skewed x.
+// A column is ColumnCells values of skewed x.
 type Domain struct {
 	Symmetry      Symmetry
 	Cycles        int
@@ -45,12 +51,12 @@ func (d *Domain) RowCount(t int) int { return d.Height + 2*t }
 // ColumnCount returns the number of columns that exist at cycle t. A column exists one
 // cycle before the light cone reaches its cells, so that it can receive its column halo.
 func (d *Domain) ColumnCount(t int) int {
-	return CeilDiv(d.Width+2*min(t+1, d.Cycles), kernel.WordCells)
+	return CeilDiv(d.Width+2*min(t+1, d.Cycles), ColumnCells)
 }
 
 // FirstCycleOfColumn returns the first cycle in which column exists.
 func (d *Domain) FirstCycleOfColumn(column int) int {
-	return max(0, (column*kernel.WordCells-d.Width)>>1)
+	return max(0, (column*ColumnCells-d.Width)>>1)
 }
 
 // FirstCycleOfRow returns the first cycle whose light cone contains row.
@@ -66,7 +72,7 @@ func (d *Domain) CountRowsInBand(bandRows, band, t int) int {
 
 // FindFirstCycleOfBand returns the first cycle that has column, and a row of band or of its row halo.
 func (d *Domain) FindFirstCycleOfBand(bandRows, band, column int) int {
-	return max(d.FirstCycleOfRow(band*bandRows-kernel.Margin), d.FirstCycleOfColumn(column))
+	return max(d.FirstCycleOfRow(band*bandRows-HaloWidth), d.FirstCycleOfColumn(column))
 }
 
 // Unskew converts skewedX and row at cycle t to the start's coordinates.

@@ -6,8 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"conwaycubes/kernel"
 )
 
 var symmetries = []Symmetry{{Is3D: true}, {Is3D: false}}
@@ -113,7 +111,7 @@ func TestFirstCyclesInvertCounts(t *testing.T) {
 			if got := d.FirstCycleOfRow(row); (cycle >= got) != (row < d.RowCount(cycle)) {
 				t.Fatalf("%+v.FirstCycleOfRow(%d) = %d, expected it to agree with RowCount(%d) = %d", d, row, got, cycle, d.RowCount(cycle))
 			}
-			if got, nextWidth := d.ColumnCount(cycle), d.Width+2*min(cycle+1, d.Cycles); got*kernel.WordCells < nextWidth {
+			if got, nextWidth := d.ColumnCount(cycle), d.Width+2*min(cycle+1, d.Cycles); got*ColumnCells < nextWidth {
 				t.Fatalf("%+v.ColumnCount(%d) = %d, expected columns for %d cells", d, cycle, got, nextWidth)
 			}
 		}
@@ -161,14 +159,15 @@ func TestTilesPartitionEachCycle(t *testing.T) {
 // claimLayers records block as the owner of the layers of tile. There must be some, and none may have an owner yet.
 func claimLayers(t *testing.T, s Symmetry, tile Tile, block Block, owners map[layer]Block) {
 	t.Helper()
-	initialCount := len(owners)
+	initialCount, layerCount := len(owners), 0
 	for w := tile.W0; w < int(tile.WEnd); w++ {
 		for z := tile.Z0; z < s.ClipZ(int(tile.ZEnd), w); z++ {
 			owners[layer{z, w}] = block
+			layerCount++
 		}
 	}
-	if got, expected := s.CountLayersInTile(tile), len(owners)-initialCount; got != expected || got == 0 {
-		t.Fatalf("%+v.LayersIn(%+v) = %d, expected a positive number, and %d are in no other tile", s, tile, got, expected)
+	if claimedCount := len(owners) - initialCount; claimedCount != layerCount || layerCount == 0 {
+		t.Fatalf("%+v has %d layers, of which %d are in no other tile; expected all", tile, layerCount, claimedCount)
 	}
 }
 

@@ -2,8 +2,6 @@ package geometry
 
 import (
 	"iter"
-
-	"conwaycubes/kernel"
 )
 
 // A Symmetry determines the canonical layers, which are the only ones stored. A start is invariant
@@ -37,11 +35,6 @@ func (s Symmetry) CountLayersBeforeCycle(t int) int64 {
 		return triangular
 	}
 	return triangular * int64(t+2) / 3
-}
-
-// CountLayersInTile returns the number of canonical layers in tile.
-func (s Symmetry) CountLayersInTile(tile Tile) int {
-	return kernel.CountBricks(tile.SlabCount(), s.ClipZ(int(tile.ZEnd), tile.W0)-tile.Z0, int(tile.ZEnd)-tile.Z0)
 }
 
 // ClipZ returns zEnd, limited to the canonical layers of slab w.

@@ -35,6 +35,7 @@ func writeOpenCL() error {
 		}
 	}
 	appendParts("prelude")
+	program.writeLine("#define HALO_WIDTH %d\n", haloWidth)
 	program.writeLine("%s%s", gates, circuits)
 	appendParts("layout", "step", "transfer")
 	return os.WriteFile("program_gen.cl", []byte(strings.TrimSpace(program.String())+"\n"), 0o666)

@@ -1,9 +1,13 @@
 package main
 
-import "slices"
+import (
+	"slices"
+
+	"conwaycubes/kernel/internal/halo"
+)
 
 const (
-	haloWidth        = 2 // kernel.Margin
+	haloWidth        = halo.Width
 	sumPlanes        = len(sum{})
 	partialSumPlanes = 2*sumPlanes + 1
 

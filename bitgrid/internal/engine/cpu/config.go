@@ -87,7 +87,7 @@ func (c *config) newTaskGraph(firstCycle, lastCycle int) schedule.TaskGraph {
 // countTaskWords returns task's part of the sum of CycleWords.
 func (c *config) countTaskWords(task schedule.Task) (total int64) {
 	for t := task.FirstCycle; t <= task.LastCycle; t++ {
-		total += int64(c.Domain.Symmetry.CountLayersInTile(c.tiling.Tile(task.Block, t))) * int64(c.taskColumnCount(task, t)) * int64(c.bandRowCount(task.Band, t))
+		total += int64(countLayersInTile(c.Domain.Symmetry, c.tiling.Tile(task.Block, t))) * int64(c.taskColumnCount(task, t)) * int64(c.bandRowCount(task.Band, t))
 	}
 	return total
 }

@@ -17,6 +17,9 @@ import (
 	"conwaycubes/kernel"
 )
 
+// This fails to compile unless the generated kernels have the halo width of the stored format.
+var _ [geometry.HaloWidth]byte = [kernel.Margin]byte{}
+
 // An Engine implements engine.Engine with one kernel.
 type Engine struct {
 	kernel kernel.Kernel

@@ -78,7 +78,7 @@ func (r *simulatedRank) estimateTaskSeconds(task schedule.Task) (seconds float64
 	c := r.config
 	for t := task.FirstCycle; t <= task.LastCycle; t++ {
 		tile, rowCount := c.tiling.Tile(task.Block, t), float64(c.bandRowCount(task.Band, t))
-		layerCount := c.Domain.Symmetry.CountLayersInTile(tile) + 2*tile.SlabCount() + 2*(int(tile.ZEnd)-tile.Z0) + 4
+		layerCount := countLayersInTile(c.Domain.Symmetry, tile) + 2*tile.SlabCount() + 2*(int(tile.ZEnd)-tile.Z0) + 4
 		seconds += r.relativeCost * float64(layerCount*c.taskColumnCount(task, t)) * rowCount * kernel.WordCells / coreCellsPerSecond
 		for _, kind := range []engine.BoundaryKind{c.In, c.Out} {
 			if kind == engine.MessageBoundary {

@@ -37,11 +37,17 @@ func (s *rowHaloStore) locateTile(result *rowHaloTile, tile geometry.Tile, colum
 	c, symmetry := s.config, s.config.Domain.Symmetry
 	precedingLayers := int(symmetry.CountLayersBelow(tile.Cycle, tile.W0)) + tile.SlabCount()*tile.Z0
 	offset := s.columnOffsets[column] + int(c.rowHaloOffset(c.Strip.First+column, tile.Cycle)) + precedingLayers*kernel.Margin
-	result.offset, result.end = offset, offset+symmetry.CountLayersInTile(tile)*kernel.Margin
+	result.offset, result.end = offset, offset+countLayersInTile(symmetry, tile)*kernel.Margin
 	result.w0, result.firstSlabBricks, result.brickCount = tile.W0, symmetry.ClipZ(int(tile.ZEnd), tile.W0)-tile.Z0, int(tile.ZEnd)-tile.Z0
 }
 
 // slabOffset returns the arena offset of the row halos of slab w.
 func (t *rowHaloTile) slabOffset(w int) int {
 	return t.end - kernel.CountBricks(w+1-t.w0, t.firstSlabBricks, t.brickCount)*kernel.Margin
+}
+
+// countLayersInTile returns the number of canonical layers in tile.
+func countLayersInTile(symmetry geometry.Symmetry, tile geometry.Tile) int {
+	firstSlabBricks := symmetry.ClipZ(int(tile.ZEnd), tile.W0) - tile.Z0
+	return kernel.CountBricks(tile.SlabCount(), firstSlabBricks, int(tile.ZEnd)-tile.Z0)
 }

@@ -20,7 +20,6 @@ import (
 	"conwaycubes/bitgrid/internal/fixture"
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/pattern"
-	"conwaycubes/kernel"
 )
 
 // A cell is an active cell of a canonical layer, in the start's coordinates.
@@ -114,7 +113,7 @@ func (r *referenceRun) selectCells(spec *engine.StripSpec, tap engine.Tap) iter.
 	return func(yield func(cell) bool) {
 		for _, c := range r.cells {
 			skewedX, _ := spec.Domain.Skew(c.cycle, c.x, c.y)
-			if column := skewedX / kernel.WordCells; spec.Strip.First <= column && column < spec.Strip.End && tap.First <= c.cycle && c.cycle <= tap.Last &&
+			if column := skewedX / geometry.ColumnCells; spec.Strip.First <= column && column < spec.Strip.End && tap.First <= c.cycle && c.cycle <= tap.Last &&
 				tap.Layers.Z0 <= c.z && c.z < int(tap.Layers.ZEnd) && tap.Layers.W0 <= c.w && c.w < int(tap.Layers.WEnd) && !yield(c) {
 				return
 			}
@@ -130,9 +129,9 @@ func (r *referenceRun) computeRecord(format *boundary.Format, band int, record b
 		for w := tile.W0; w < int(tile.WEnd); w++ {
 			for row := range format.RowCount(band, t) {
 				var word uint64
-				for i := range boundary.HaloCells * (int(tile.ZEnd) - tile.Z0) {
-					x, y := format.Domain.Unskew(t, format.Column*kernel.WordCells-1-i%boundary.HaloCells, band*format.Sizes.BandRows+row)
-					if t > 0 && r.active.contains(cell{t, w, tile.Z0 + i/boundary.HaloCells, y, x}) {
+				for i := range geometry.HaloWidth * (int(tile.ZEnd) - tile.Z0) {
+					x, y := format.Domain.Unskew(t, format.Column*geometry.ColumnCells-1-i%geometry.HaloWidth, band*format.Sizes.BandRows+row)
+					if t > 0 && r.active.contains(cell{t, w, tile.Z0 + i/geometry.HaloWidth, y, x}) {
 						word |= 1 << (63 - i)
 					}
 				}
@@ -246,7 +245,7 @@ func (k *tapChecker) receivePatch(p engine.Patch) error {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	for z := p.Z0; z < p.ZEnd; z++ {
-		if halo := bitops.Or(p.Rows(z)) & (1<<kernel.Margin - 1); p.ZeroHalo && halo != 0 {
+		if halo := bitops.Or(p.Rows(z)) & (1<<geometry.HaloWidth - 1); p.ZeroHalo && halo != 0 {
 			return fmt.Errorf("cycle %d, z = %d, w = %d: halo bits %#b in a patch with ZeroHalo", p.Cycle, z, p.W, halo)
 		}
 		for point, word := range p.Words(z) {

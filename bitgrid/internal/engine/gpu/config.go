@@ -7,7 +7,6 @@ import (
 	"conwaycubes/bitgrid/internal/engine"
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/internal/opencl"
-	"conwaycubes/kernel"
 )
 
 const (
@@ -136,7 +135,9 @@ func (c *config) firstCycle(band int) int {
 }
 
 // cellEnd returns the number of cells in a row of the strip, including those of the boundary on its left.
-func (c *config) cellEnd() int { return kernel.Margin + c.Strip.ColumnCount()*kernel.WordCells }
+func (c *config) cellEnd() int {
+	return geometry.HaloWidth + c.Strip.ColumnCount()*geometry.ColumnCells
+}
 
 // maxDeviceColumnCount returns the number of device columns in a band buffer.
 func (c *config) maxDeviceColumnCount() int { return geometry.CeilDiv(c.cellEnd(), wordCells) }
@@ -148,11 +149,11 @@ func (c *config) deviceColumnCount(t int) int {
 
 // startCellEnd returns the end of the start in the numbering of cellEnd. It is negative if the strip lies beyond the start.
 func (c *config) startCellEnd() int {
-	return kernel.Margin + c.Domain.Width - c.Strip.First*kernel.WordCells
+	return geometry.HaloWidth + c.Domain.Width - c.Strip.First*geometry.ColumnCells
 }
 
 // brickWordCount returns the number of words of one layer of one column in a band buffer.
-func (c *config) brickWordCount() int { return c.bandRows + kernel.Margin }
+func (c *config) brickWordCount() int { return c.bandRows + geometry.HaloWidth }
 
 // layerCount returns the number of layers of one column in a band buffer.
 func (c *config) layerCount() int64 { return c.Domain.Symmetry.LayerCount(c.Domain.Cycles) }
@@ -170,5 +171,5 @@ func (c *config) rowHaloWordCount(t int) int64 {
 	if !c.hasRowHalo(t) {
 		return 0
 	}
-	return kernel.Margin * c.Domain.Symmetry.LayerCount(t) * int64(c.deviceColumnCount(t))
+	return geometry.HaloWidth * c.Domain.Symmetry.LayerCount(t) * int64(c.deviceColumnCount(t))
 }

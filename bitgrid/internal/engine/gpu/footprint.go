@@ -5,7 +5,7 @@ import (
 
 	"conwaycubes/bitgrid/internal/boundary"
 	"conwaycubes/bitgrid/internal/engine"
-	"conwaycubes/kernel"
+	"conwaycubes/bitgrid/internal/geometry"
 )
 
 const (
@@ -88,7 +88,7 @@ func (c *config) sumRowHaloWords() (total float64) {
 	symmetry := c.Domain.Symmetry
 	for column := range c.maxDeviceColumnCount() {
 		firstCycle := max((column*wordCells-c.startCellEnd())/2+1, 1)
-		total += kernel.Margin * float64(max(symmetry.CountLayersBeforeCycle(c.Domain.Cycles)-symmetry.CountLayersBeforeCycle(firstCycle), 0))
+		total += geometry.HaloWidth * float64(max(symmetry.CountLayersBeforeCycle(c.Domain.Cycles)-symmetry.CountLayersBeforeCycle(firstCycle), 0))
 	}
 	return total
 }

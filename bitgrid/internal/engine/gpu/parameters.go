@@ -3,6 +3,9 @@ package gpu
 import (
 	"structs"
 	"unsafe"
+
+	"conwaycubes/bitgrid/internal/geometry"
+	"conwaycubes/kernel"
 )
 
 // Each type in this file has the memory layout of the struct of the same name in
@@ -14,8 +17,9 @@ const (
 	recordTileWords = 3
 )
 
-// These fail to compile if a size above is wrong.
+// These fail to compile if a size above is wrong, or if the generated program has another halo width.
 var (
+	_ [geometry.HaloWidth]byte          = [kernel.Margin]byte{}
 	_ [pencilWords * wordBytes]byte     = [unsafe.Sizeof(pencil{})]byte{}
 	_ [recordTileWords * wordBytes]byte = [unsafe.Sizeof(recordTile{})]byte{}
 )

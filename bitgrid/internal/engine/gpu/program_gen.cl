@@ -41,6 +41,8 @@ typedef struct { uint planes[3]; } RulePair;
 #define DEFINE_GATE(table, expression) INLINE uint gate_##table(uint a, uint b, uint c) { return expression; }
 #endif
 
+#define HALO_WIDTH 2
+
 DEFINE_GATE(0x10, (a & ~(c | b)))
 DEFINE_GATE(0x1e, (a ^ (c | b)))
 DEFINE_GATE(0x78, (a ^ (c & b)))
@@ -129,9 +131,9 @@ INLINE uint apply_rule(RulePair pair, Sum third, uint active) {
 //
 // A row halo has the last HALO_ROWS rows of a band at one cycle, in the same order. The work-items that
 // compute those rows move the previous band's rows from it to the band buffer, and replace them with their own.
-#define HALO_CELLS 2
+#define HALO_CELLS HALO_WIDTH
 #define WORD_CELLS 64
-#define HALO_ROWS 2
+#define HALO_ROWS HALO_WIDTH
 
 // A Word is the two halves of a word. Memory is always accessed as ulong, so that a word takes one load or store.
 typedef struct { uint even, odd; } Word;

@@ -9,7 +9,6 @@ import (
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/internal/opencl"
 	"conwaycubes/bitgrid/internal/workgroup"
-	"conwaycubes/kernel"
 )
 
 // A sweep is one call of SweepStrip. The calling goroutine enqueues all kernels on
@@ -143,7 +142,7 @@ func (s *sweep) enqueueLoad(band int) error {
 		return nil
 	}
 	for column := range hostColumnCount {
-		engine.LoadStart(s.request.Start, &s.Domain, s.Strip.First+column, band*s.bandRows-kernel.Margin, s.startWords[column*brickWords:][:brickWords])
+		engine.LoadStart(s.request.Start, &s.Domain, s.Strip.First+column, band*s.bandRows-geometry.HaloWidth, s.startWords[column*brickWords:][:brickWords])
 	}
 	if err := s.compute.Write(s.startBuffer, 0, s.startWords[:hostColumnCount*brickWords]); err != nil {
 		return err

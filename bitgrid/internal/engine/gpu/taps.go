@@ -9,7 +9,6 @@ import (
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/internal/memory"
 	"conwaycubes/bitgrid/internal/opencl"
-	"conwaycubes/kernel"
 )
 
 // maxPencilBricks is the maximum number of layers in a patch, which one work-group copies.
@@ -45,7 +44,7 @@ func (p *tapPipeline) enqueuePack(ctx context.Context, band, t int) error {
 		}
 		layers := patch.tap.Layers.Intersect(geometry.NewExtent(t+1, symmetry.SlabCount(t)))
 		for column := range s.ColumnCount(t) {
-			patch.Origin = image.Pt(s.Domain.Unskew(t, (s.Strip.First+column)*kernel.WordCells, band*s.bandRows))
+			patch.Origin = image.Pt(s.Domain.Unskew(t, (s.Strip.First+column)*geometry.ColumnCells, band*s.bandRows))
 			for patch.W = layers.W0; patch.W < int(layers.WEnd); patch.W++ {
 				zEnd := symmetry.ClipZ(int(layers.ZEnd), patch.W)
 				for patch.Z0 = layers.Z0; patch.Z0 < zEnd; patch.Z0 = patch.ZEnd {

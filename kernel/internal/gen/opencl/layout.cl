@@ -7,9 +7,9 @@
 //
 // A row halo has the last HALO_ROWS rows of a band at one cycle, in the same order. The work-items that
 // compute those rows move the previous band's rows from it to the band buffer, and replace them with their own.
-#define HALO_CELLS 2
+#define HALO_CELLS HALO_WIDTH
 #define WORD_CELLS 64
-#define HALO_ROWS 2
+#define HALO_ROWS HALO_WIDTH
 
 // A Word is the two halves of a word. Memory is always accessed as ulong, so that a word takes one load or store.
 typedef struct { uint even, odd; } Word;
