@@ -15,7 +15,8 @@ import (
 )
 
 func main() {
-	dims, cycleCount := flag.Int("dims", 4, "3 or 4"), flag.Int("n", 6, "the number of cycles")
+	dims := flag.Int("dims", 4, "3 or 4")
+	cycleCount := flag.Int("n", 6, "the number of cycles")
 	flag.Parse()
 	start, err := pattern.ReadFile(flag.Arg(0))
 	if err != nil {

@@ -18,7 +18,8 @@ func BenchmarkDevice(b *testing.B) {
 	defer gpu.Close()
 	for _, c := range []struct{ side, dims, n int }{{8, 4, 50}, {8, 4, 100}, {8, 4, 200}, {8, 4, 400}, {8, 4, 600}, {8, 3, 2000}, {4096, 4, 120}} {
 		start := must(pattern.Parse("soup", generateSoupText(newRandom(), c.side, c.side)))
-		name, onGPU := fmt.Sprintf("start=%dx%[1]d/dims=%d/n=%d/device=", c.side, c.dims, c.n), bitgrid.Options{Dims: c.dims, Device: gpu}
+		name := fmt.Sprintf("start=%dx%[1]d/dims=%d/n=%d/device=", c.side, c.dims, c.n)
+		onGPU := bitgrid.Options{Dims: c.dims, Device: gpu}
 		must(bitgrid.Count(b.Context(), start, 1, onGPU)) // compiles and checks the kernels
 		benchmarkCount(b, name+"gpu", start, c.n, onGPU)
 		benchmarkCount(b, name+"cpu", start, c.n, bitgrid.Options{Dims: c.dims})

@@ -29,7 +29,8 @@ func BenchmarkDims(b *testing.B) {
 // BenchmarkTiles measures package hyper on sparse starts, and on a dense one for comparison.
 // The populations of acorn and rabbits are constant from the smaller n on.
 func BenchmarkTiles(b *testing.B) {
-	acorn, rabbits := parseRLE("bo$3bo$2o2b3o!"), parseRLE("o3b3o$3o2bo$bo!")
+	acorn := parseRLE("bo$3bo$2o2b3o!")
+	rabbits := parseRLE("o3b3o$3o2bo$bo!")
 	for _, c := range []struct {
 		name    string
 		start   *pattern.Pattern

@@ -19,7 +19,8 @@ import (
 // BenchmarkOutput compares the time of a series, an audit and a rendered layer with that of Count.
 func BenchmarkOutput(b *testing.B) {
 	const n = 200
-	start, o := readSoup8(), bitgrid.Options{}
+	start := readSoup8()
+	o := bitgrid.Options{}
 	benchmarkCount(b, "n=200/output=count", start, n, o)
 	benchmarkUpdates(b, "n=200/output=series", start, n, o, func(b *testing.B) {
 		must(0, bitgrid.Series(b.Context(), start, n, o, func(int, int64) error { return nil }))
@@ -34,7 +35,8 @@ func BenchmarkOutput(b *testing.B) {
 // BenchmarkBox measures creating a Box and stepping it to n=100.
 func BenchmarkBox(b *testing.B) {
 	const n = 100
-	start, o := readSoup8(), bitgrid.Options{}
+	start := readSoup8()
+	o := bitgrid.Options{}
 	benchmarkUpdates(b, "n=100", start, n, o, func(b *testing.B) {
 		box := must(bitgrid.NewBox(b.Context(), start, n, o))
 		defer box.Close()
@@ -80,7 +82,8 @@ func BenchmarkBatch(b *testing.B) {
 		b.Skip("the file names exceed the maximum command-line length on Windows")
 	}
 	const fileCount = 10_000
-	dir, random := b.TempDir(), newRandom()
+	dir := b.TempDir()
+	random := newRandom()
 	executable := filepath.Join(dir, "cubes")
 	must(exec.Command("go", "build", "-o", executable, "conwaycubes/cmd/cubes").Output())
 	args := []string{"count"}

@@ -39,7 +39,8 @@ func (e testEngine) Describe() engine.Info {
 
 func (e testEngine) EstimateFootprint(spec engine.StripSpec, limits engine.Limits) engine.Footprint {
 	footprint := e.Engine.EstimateFootprint(spec, limits)
-	if footprint.DeviceBytes = 1 << 10; e.device.maxColumns > 0 && spec.Strip.ColumnCount() > e.device.maxColumns {
+	footprint.DeviceBytes = 1 << 10
+	if e.device.maxColumns > 0 && spec.Strip.ColumnCount() > e.device.maxColumns {
 		footprint.DeviceBytes = 1 << 40
 	}
 	return footprint
@@ -114,7 +115,8 @@ func TestAuditReportCoversAllInvocations(t *testing.T) {
 		}
 		var first, last bitgrid.Progress
 		audit.Options.Progress = func(p bitgrid.Progress) {
-			if last = p; first.Fraction == 0 {
+			last = p
+			if first.Fraction == 0 {
 				first = p
 			}
 		}

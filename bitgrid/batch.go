@@ -94,7 +94,8 @@ func (b *batch) reportFile(ctx context.Context, path string, result bufferedResu
 	if !result.isComplete {
 		var start *pattern.Pattern
 		var callbackErr error
-		if start, result.err = pattern.OpenWithin(path, b.stdin, b.options.MaxMemory); result.err == nil {
+		start, result.err = pattern.OpenWithin(path, b.stdin, b.options.MaxMemory)
+		if result.err == nil {
 			result.err = pathfmt.WrapError(path, countCycleRange(ctx, start, b.firstCycle, b.n, &b.options, func(cycle int, active int64) error {
 				// A single count is reported only after its run has succeeded.
 				if b.firstCycle == b.n {

@@ -35,7 +35,9 @@ func TestKnownSeries(t *testing.T) {
 	for _, name := range []string{"cubes", "soup8"} {
 		for dims, n := range map[int]int{3: fixture.FullOrShort(250, 40), 4: fixture.FullOrShort(90, 20)} {
 			for _, k := range kernel.Supported() {
-				start, expected, o := fixture.ReadStart(name), fixture.ReadKnownSeries(name, dims)[:n+1], Options{Dims: dims, Kernel: k.Name()}
+				start := fixture.ReadStart(name)
+				expected := fixture.ReadKnownSeries(name, dims)[:n+1]
+				o := Options{Dims: dims, Kernel: k.Name()}
 				if got := mustRunSeries(t, start, n, o); !slices.Equal(got, expected) {
 					t.Errorf("Series(%s, %+v) = %v, expected %v", name, o, got, expected)
 				}
@@ -171,7 +173,8 @@ func TestCountFilesPreservesOrder(t *testing.T) {
 			if c.Err != nil {
 				c.Active = -1
 			}
-			if got = append(got, c.Active); c.Path != paths[len(got)-1] {
+			got = append(got, c.Active)
+			if c.Path != paths[len(got)-1] {
 				return fmt.Errorf("got the result of %s, expected that of %s", c.Path, paths[len(got)-1])
 			}
 			return nil
@@ -192,7 +195,8 @@ func TestSeriesFilesMatchesSeries(t *testing.T) {
 			if c.Err != nil {
 				c.Active = -1
 			}
-			if got = append(got, c.Active); c.Cycle != nextCycle[c.Path] {
+			got = append(got, c.Active)
+			if c.Cycle != nextCycle[c.Path] {
 				return fmt.Errorf("got %+v, expected cycle %d", c, nextCycle[c.Path])
 			}
 			nextCycle[c.Path]++
@@ -207,13 +211,15 @@ func TestSeriesFilesMatchesSeries(t *testing.T) {
 func TestBoxBoundsMatchItsCells(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
 	for range fixture.FullOrShort(30, 4) {
-		start, o := fixture.NewPattern(fixture.GenerateSoup(random, 1+random.IntN(1<<random.IntN(8)), 1+random.IntN(9))), Options{Dims: 3 + random.IntN(2), TileSide: random.IntN(5)}
+		start := fixture.NewPattern(fixture.GenerateSoup(random, 1+random.IntN(1<<random.IntN(8)), 1+random.IntN(9)))
+		o := Options{Dims: 3 + random.IntN(2), TileSide: random.IntN(5)}
 		box := fixture.Must(NewBox(t.Context(), start, 7, o))
 		for isValid := true; isValid; isValid = box.Step(t.Context()) == nil {
 			var expected Bounds
 			var cellCount int64
 			for c := range box.Cells() {
-				if cellCount++; cellCount == 1 {
+				cellCount++
+				if cellCount == 1 {
 					expected = c.Bounds()
 				}
 				expected = expected.Union(c.Bounds())

@@ -36,7 +36,8 @@ func NewBox(ctx context.Context, start *pattern.Pattern, n int, o Options) (*Box
 		return nil, err
 	}
 	b := &Box{symmetry: j.Domain.Symmetry, reservation: memory.Reservation{Limit: o.MaxMemory}, lastCycle: n}
-	if b.grid, err = j.NewBox(ctx, &b.reservation); err != nil {
+	b.grid, err = j.NewBox(ctx, &b.reservation)
+	if err != nil {
 		b.reservation.Release()
 		return nil, convertAdmissionError(err, n)
 	}
@@ -69,7 +70,8 @@ func (b *Box) Step(ctx context.Context) error {
 	if b.cycle == b.lastCycle {
 		return fmt.Errorf("cannot step past cycle %d, the capacity of the box", b.lastCycle)
 	}
-	if b.cycle++; !b.grid.AtLastCycle() {
+	b.cycle++
+	if !b.grid.AtLastCycle() {
 		b.err = b.grid.Step(ctx)
 	}
 	return b.err
@@ -95,7 +97,8 @@ func (b *Box) Active(c Cell) bool { return b.mustGetGrid().Active(c.X, c.Y, c.Z,
 // Cells yields every active cell, in no fixed order. It panics if the iteration continues after Step or Close.
 func (b *Box) Cells() iter.Seq[Cell] {
 	return func(yield func(Cell) bool) {
-		cycle, errStopped := b.cycle, errors.New("the iteration has stopped")
+		cycle := b.cycle
+		errStopped := errors.New("the iteration has stopped")
 		_ = b.mustGetGrid().VisitPatches(func(source engine.Patch) error {
 			p := newPatch(source, b.symmetry, Layers{All(), All()})
 			for c := range p.cells() {
@@ -103,7 +106,8 @@ func (b *Box) Cells() iter.Seq[Cell] {
 					return errStopped
 				}
 				// After Step or Close the patch may be unmapped, and reading it would be a fatal fault.
-				if b.mustGetGrid(); b.cycle != cycle {
+				b.mustGetGrid()
+				if b.cycle != cycle {
 					panic("bitgrid: a Box was stepped during a loop over its cells")
 				}
 			}

@@ -157,7 +157,8 @@ func TestSteadyStateAnswersAnyN(t *testing.T) {
 		}
 		box := fixture.Must(NewBox(t.Context(), start, longN, Options{}))
 		for cycle, count := range series {
-			if visitCount -= count; box.Population() != count || int64(len(slices.Collect(box.Cells()))) != count {
+			visitCount -= count
+			if box.Population() != count || int64(len(slices.Collect(box.Cells()))) != count {
 				t.Fatalf("%q, cycle %d: Population() = %d, expected %d, and as many Cells()", text, cycle, box.Population(), count)
 			}
 			if err := box.Step(t.Context()); (err == nil) != (cycle < longN) {
@@ -171,9 +172,11 @@ func TestSteadyStateAnswersAnyN(t *testing.T) {
 }
 
 func TestEqualCountsDoNotImplySteadyState(t *testing.T) {
-	random, repeatCount := rand.New(rand.NewPCG(8, 9)), 0
+	random := rand.New(rand.NewPCG(8, 9))
+	repeatCount := 0
 	for range 400 {
-		start, o := fixture.NewPattern(fixture.GenerateSoup(random, 3, 4)), Options{Dims: 3}
+		start := fixture.NewPattern(fixture.GenerateSoup(random, 3, 4))
+		o := Options{Dims: 3}
 		series := mustRunSeries(t, start, 10, o)
 		if len(slices.Compact(slices.Clone(series[:5]))) == 5 || series[9] == series[10] {
 			continue

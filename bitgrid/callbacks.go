@@ -54,7 +54,8 @@ func (o *Options) newCallbacks(j *job.Job, firstCycle int, onCount func(int, int
 		}
 	}
 	if watch != nil || observer != nil {
-		kernelName, hasOtherRanks := j.Engine.Describe().Name, j.Ranks != nil && j.Ranks.Size() > 1
+		kernelName := j.Engine.Describe().Name
+		hasOtherRanks := j.Ranks != nil && j.Ranks.Size() > 1
 		callbacks.Taps = func(info job.SweepInfo) ([]engine.Tap, error) {
 			return buildEngineTaps(newSweep(info, kernelName, hasOtherRanks), watch, observer, serializer)
 		}
@@ -72,7 +73,8 @@ func (o *Options) newCallbacks(j *job.Job, firstCycle int, onCount func(int, int
 func buildEngineTaps(sweep Sweep, watch *Watch, observer Observer, serializer *callbackSerializer) (engineTaps []engine.Tap, err error) {
 	var taps []Tap
 	if observer != nil {
-		if taps, err = observer.Taps(sweep); err != nil {
+		taps, err = observer.Taps(sweep)
+		if err != nil {
 			return nil, err
 		}
 	}

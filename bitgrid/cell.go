@@ -50,7 +50,8 @@ type Layers struct{ Z, W Span }
 
 // toCanonicalTile returns a tile that contains the canonical layer of each layer in l.
 func (l Layers) toCanonicalTile(symmetry geometry.Symmetry) geometry.Tile {
-	z, w := l.Z.absoluteRange(), l.W.absoluteRange()
+	z := l.Z.absoluteRange()
+	w := l.W.absoluteRange()
 	if !symmetry.Is3D {
 		z, w = Span{min(z.Min, w.Min), min(z.Max, w.Max)}, Span{max(z.Min, w.Min), max(z.Max, w.Max)}
 	}

@@ -138,7 +138,8 @@ func TestRanksShareTheBudgetOfTheirDevice(t *testing.T) {
 		var reported atomic.Value
 		fixture.NewFakeNetwork(rankCount, 1).Run(func(transport fixture.FakeTransport) error {
 			rankOptions := options
-			rankOptions.Ranks, rankOptions.Device = transport, c.devices[transport.Rank()]
+			rankOptions.Ranks = transport
+			rankOptions.Device = c.devices[transport.Rank()]
 			return ranks.Together(t.Context(), transport, func(ctx context.Context) error {
 				active, err := Count(ctx, fixture.NewExample(), n, rankOptions)
 				if transport.Rank() == 0 {

@@ -78,9 +78,11 @@ func (e *DiskError) Error() string {
 
 // formatShortfall describes a run that needs more of resource than is available. qualifier precedes neededBytes.
 func formatShortfall(cycles int, qualifier string, neededBytes uint64, resource string, availableBytes uint64, maxCycles int) string {
-	needed, available := FormatBytes(neededBytes), FormatBytes(availableBytes)
+	needed := FormatBytes(neededBytes)
+	available := FormatBytes(availableBytes)
 	if needed == available {
-		needed, available = fmt.Sprint(neededBytes, " bytes"), fmt.Sprint(availableBytes, " bytes")
+		needed = fmt.Sprint(neededBytes, " bytes")
+		available = fmt.Sprint(availableBytes, " bytes")
 	}
 	return fmt.Sprintf("%s %s%s of %s and %s is available; %s", formatCyclesSubject(cycles), qualifier, needed, resource, available, formatMaxCycles(maxCycles))
 }

@@ -34,7 +34,8 @@ func TestCancellationStopsTheRun(t *testing.T) {
 }
 
 func TestCallbackErrorStopsTheRun(t *testing.T) {
-	errStop, callCount := errors.New("stop"), 0
+	errStop := errors.New("stop")
+	callCount := 0
 	failCallback := func() error { callCount++; return errStop }
 	o := Options{Threads: 4}
 	seriesErr := Series(t.Context(), fixture.NewExample(), 45, o, func(int, int64) error { return failCallback() })
@@ -46,7 +47,8 @@ func TestCallbackErrorStopsTheRun(t *testing.T) {
 }
 
 func TestPanicAndGoexitPropagateToCaller(t *testing.T) {
-	goroutineCount, mappingCount := runtime.NumGoroutine(), countHugePageMappings()
+	goroutineCount := runtime.NumGoroutine()
+	mappingCount := countHugePageMappings()
 	const n = 85 // large enough to be mapped
 	for _, callback := range []string{"each", "Visit", "Progress", "Receive"} {
 		for _, exit := range []string{"panic", "Goexit"} {
@@ -134,7 +136,8 @@ func TestFinishedRunDoesNotRetainStart(t *testing.T) {
 	if _, err := Count(t.Context(), start, 6, Options{}); err != nil {
 		t.Fatal(err)
 	}
-	if runtime.GC(); weakStart.Value() != nil {
+	runtime.GC()
+	if weakStart.Value() != nil {
 		t.Error("the start is reachable after Count and a collection, expected it to be freed")
 	}
 }
@@ -163,7 +166,8 @@ func countHugePageMappings() (count int) {
 }
 
 func TestConcurrentCallsDoNotLeak(t *testing.T) {
-	goroutineCount, mappingCount := runtime.NumGoroutine(), countHugePageMappings()
+	goroutineCount := runtime.NumGoroutine()
+	mappingCount := countHugePageMappings()
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
@@ -175,7 +179,8 @@ func TestConcurrentCallsDoNotLeak(t *testing.T) {
 				case 0:
 					_, err = Count(ctx, fixture.NewExample(), 32, o)
 				case 1: // large enough to be mapped
-					o.Progress, expected = func(Progress) { cancel() }, context.Canceled
+					o.Progress = func(Progress) { cancel() }
+					expected = context.Canceled
 					_, err = Count(ctx, fixture.NewExample(), 85, o)
 				case 2:
 					box := fixture.Must(NewBox(ctx, fixture.NewExample(), 70, o))
@@ -183,7 +188,8 @@ func TestConcurrentCallsDoNotLeak(t *testing.T) {
 				case 3: // probed
 					_, err = Count(ctx, fixture.Parse("##\n##"), 1e9, o)
 				}
-				if cancel(); !errors.Is(err, expected) {
+				cancel()
+				if !errors.Is(err, expected) {
 					t.Errorf("call %d: error %v, expected %v", call, err, expected)
 				}
 			}

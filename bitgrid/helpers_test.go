@@ -12,7 +12,8 @@ func mustRunSeries(t testing.TB, start *pattern.Pattern, n int, o Options) []int
 	t.Helper()
 	var counts []int64
 	err := Series(t.Context(), start, n, o, func(cycle int, active int64) error {
-		if counts = append(counts, active); cycle != len(counts)-1 {
+		counts = append(counts, active)
+		if cycle != len(counts)-1 {
 			return fmt.Errorf("got cycle %d, expected %d", cycle, len(counts)-1)
 		}
 		return nil

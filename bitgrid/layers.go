@@ -85,7 +85,8 @@ func (c *layerCounter) Taps(sweep Sweep) ([]Tap, error) {
 		return nil, errors.New("cannot count the layers of a run that is resumed or has several ranks: this call computes only part of the cells")
 	}
 	c.reachable, c.canonical = c.clipLayers(sweep.Cycles)
-	if c.table = make([]layerSummary, int(c.canonical.countLayers())); len(c.table) == 0 {
+	c.table = make([]layerSummary, int(c.canonical.countLayers()))
+	if len(c.table) == 0 {
 		return nil, nil
 	}
 	return []Tap{{Cycles: Only(c.cycle), Layers: c.reachable, Receive: c.receivePatch}}, nil
@@ -127,7 +128,8 @@ func summarizeLayer(patch *Patch, z int) (active int, bounds image.Rectangle) {
 	for rows[endRow-1]>>kernel.Margin == 0 {
 		endRow--
 	}
-	firstBit, endBit := kernel.Margin+bits.TrailingZeros64(union), kernel.Margin+bits.Len64(union)
+	firstBit := kernel.Margin + bits.TrailingZeros64(union)
+	endBit := kernel.Margin + bits.Len64(union)
 	return active, image.Rectangle{patch.Locate(firstRow, firstBit), patch.Locate(endRow, endBit)}
 }
 

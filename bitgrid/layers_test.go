@@ -35,7 +35,10 @@ func countReferenceLayers(t *testing.T, start []image.Point, dims, n int) (count
 		solver.Step()
 	}
 	for cell := range solver.Cells() { // ordered by w and then z
-		x, y, z, w := bitgrid.Only(int(cell[0])), bitgrid.Only(int(cell[1])), int(cell[2]), int(cell[3])
+		x := bitgrid.Only(int(cell[0]))
+		y := bitgrid.Only(int(cell[1]))
+		z := int(cell[2])
+		w := int(cell[3])
 		if len(counts) == 0 || counts[len(counts)-1].Z != z || counts[len(counts)-1].W != w {
 			counts = append(counts, bitgrid.LayerCount{Z: z, W: w, X: x, Y: y})
 		}
@@ -90,7 +93,8 @@ func TestCountLayersOfSteadyStateAtMaxCycles(t *testing.T) {
 
 func TestCountLayersIncludesTableInBudget(t *testing.T) {
 	const n, layerCount = 300, 601 * 601
-	start, options := parseLayersStart(t, ".#.\n..#\n###"), bitgrid.Options{MaxMemory: 64 << 20}
+	start := parseLayersStart(t, ".#.\n..#\n###")
+	options := bitgrid.Options{MaxMemory: 64 << 20}
 	_, countErr := bitgrid.Count(t.Context(), start, n, options)
 	_, layersErr := bitgrid.CountLayers(t.Context(), start, n, selectAllLayers(), options)
 	var forCount, forLayers *bitgrid.MemoryError
@@ -103,7 +107,8 @@ func TestCountLayersIncludesTableInBudget(t *testing.T) {
 }
 
 func TestCountLayersRejectsResumedRun(t *testing.T) {
-	start, options := parseLayersStart(t, ".#.\n..#\n###"), bitgrid.Options{WorkDir: t.TempDir()}
+	start := parseLayersStart(t, ".#.\n..#\n###")
+	options := bitgrid.Options{WorkDir: t.TempDir()}
 	if _, err := bitgrid.Count(t.Context(), start, 6, options); err != nil {
 		t.Fatalf("Count with a work directory: %v", err)
 	}

@@ -111,7 +111,8 @@ func (t Tap) toEngineTap(symmetry geometry.Symmetry) engine.Tap {
 		Receive: func(source engine.Patch) error {
 			patch := newPatch(source, symmetry, t.Layers)
 			if !source.ZeroHalo {
-				buffer, wordCount := maskedRowsPool.Get().(*[]uint64), (source.ZEnd-source.Z0)*source.RowCount
+				buffer := maskedRowsPool.Get().(*[]uint64)
+				wordCount := (source.ZEnd - source.Z0) * source.RowCount
 				defer maskedRowsPool.Put(buffer)
 				*buffer = slices.Grow((*buffer)[:0], wordCount)[:wordCount]
 				patch.maskedRows = *buffer

@@ -104,7 +104,8 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 	}
 	if o.TileSide > 0 {
 		side := min(max(o.TileSide, 2), engine.MaxPlannableCycles)
-		j.SizeOverrides.TileBricks, j.SizeOverrides.TileSlabs = min(side, boundary.MaxTileBricks), side
+		j.SizeOverrides.TileBricks = min(side, boundary.MaxTileBricks)
+		j.SizeOverrides.TileSlabs = side
 	}
 	if o.Observer != nil {
 		j.ObserverBytes = o.Observer.Bytes

@@ -111,21 +111,25 @@ func NewPlanForRanks(ctx context.Context, start *pattern.Pattern, n, rankCount i
 		engine: j.Engine, symmetry: j.Domain.Symmetry}
 	domain := j.Domain // of the cycles that are computed
 	for _, spec := range slices.Concat(jobPlan.Rounds...) {
-		if p.Strips, domain = p.Strips+1, spec.Domain; spec.Out == engine.MessageBoundary {
+		p.Strips, domain = p.Strips+1, spec.Domain
+		if spec.Out == engine.MessageBoundary {
 			p.Traffic += uint64(costmodel.EstimateRawBytes(spec.Format(spec.Strip.End)))
 		}
 	}
 	var rankDeviceMemory []uint64
 	for _, rank := range jobPlan.Ranks {
 		p.Threads = max(p.Threads, rank.Footprint.ThreadCount)
-		rankMemory, rankDeviceMemory = append(rankMemory, rank.Memory), append(rankDeviceMemory, rank.Footprint.DeviceBytes)
+		rankMemory = append(rankMemory, rank.Memory)
+		rankDeviceMemory = append(rankDeviceMemory, rank.Footprint.DeviceBytes)
 	}
 	if o.Device != nil {
 		p.rankDeviceMemory = &rankDeviceMemory
 	}
-	if p.CellUpdates = domain.CellUpdates(); !jobPlan.Fits() {
+	p.CellUpdates = domain.CellUpdates()
+	if !jobPlan.Fits() {
 		// The threads and the time are those on hosts with enough memory.
-		p.Threads, p.makespan.CellWrites = max(1, j.EstimateUnlimitedFootprint().ThreadCount), costmodel.EstimateCellWrites(&domain)/float64(rankCount)
+		p.Threads = max(1, j.EstimateUnlimitedFootprint().ThreadCount)
+		p.makespan.CellWrites = costmodel.EstimateCellWrites(&domain) / float64(rankCount)
 	} else if len(jobPlan.Rounds) > 0 {
 		p.makespan = costmodel.EstimateMakespan(jobPlan.Rounds, jobPlan.Ranks[0].Footprint)
 	}
@@ -151,7 +155,8 @@ func (p Plan) EstimateSeconds(ctx context.Context) (float64, error) {
 	}
 	// A longer sample has less variance, so it grows with the run.
 	const sampleFraction, minSampleSeconds, maxSampleSeconds = 0.02, 0.0002, 0.02
-	info, threadCount := p.engine.Describe(), max(1, min(p.Threads, runtime.GOMAXPROCS(0)))
+	info := p.engine.Describe()
+	threadCount := max(1, min(p.Threads, runtime.GOMAXPROCS(0)))
 	nominalSeconds := p.makespan.Seconds(info.DeviceThroughput + engine.Throughput(threadCount)*info.ThreadThroughput)
 	throughput, err := p.engine.MeasureThroughput(ctx, p.symmetry, engine.Limits{HostBytes: p.Budget, DeviceBytes: p.DeviceBudget, ThreadCount: threadCount},
 		min(max(sampleFraction*nominalSeconds, minSampleSeconds), maxSampleSeconds))

@@ -14,7 +14,8 @@ import (
 func forEachRandomStart(t *testing.T, check func(random *rand.Rand, cells []image.Point, o Options, expected []int64)) {
 	for seed := range uint64(fixture.FullOrShort(40, 4)) {
 		random := rand.New(rand.NewPCG(seed, 7))
-		cells, o := fixture.GenerateSoup(random, 1+random.IntN(90), 1+random.IntN(90)), Options{Dims: 3 + random.IntN(2)}
+		cells := fixture.GenerateSoup(random, 1+random.IntN(90), 1+random.IntN(90))
+		o := Options{Dims: 3 + random.IntN(2)}
 		check(random, cells, o, mustRunSeries(t, fixture.NewPattern(cells), random.IntN(fixture.FullOrShort(30, 10)), o))
 		if t.Failed() {
 			t.Fatalf("the failures above are for seed %d", seed)
@@ -40,7 +41,8 @@ func TestCountsAreInvariantUnderIsometries(t *testing.T) {
 
 func TestOptionsDoNotAffectCounts(t *testing.T) {
 	forEachRandomStart(t, func(random *rand.Rand, cells []image.Point, o Options, expected []int64) {
-		start, n := fixture.NewPattern(cells), len(expected)-1
+		start := fixture.NewPattern(cells)
+		n := len(expected) - 1
 		for _, k := range kernel.Supported() {
 			o := Options{Dims: o.Dims, Kernel: k.Name(), Threads: 1 + random.IntN(9), BandRows: random.IntN(3) * random.IntN(40), TileSide: random.IntN(2) * random.IntN(40)}
 			if random.IntN(2) == 0 {

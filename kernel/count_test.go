@@ -15,7 +15,8 @@ func TestCountExcludesHalos(t *testing.T) {
 		var offsets []int // relative to bricks.First
 		length := 0
 		for offset, pitch := 0, bricks.Pitch; len(offsets) < bricks.BrickCount; offset, pitch = offset+pitch, pitch+bricks.Stride {
-			offsets, length = append(offsets, offset), offset+bricks.Stride
+			offsets = append(offsets, offset)
+			length = offset + bricks.Stride
 		}
 		f.alignToEnd = !f.alignToEnd
 		firstOffset, cells := f.allocateOperand(cellRegion, length, 1)

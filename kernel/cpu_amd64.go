@@ -17,7 +17,8 @@ func detectVectorKernels() []Kernel {
 	if !syscpu.X86.HasPOPCNT {
 		return nil
 	}
-	kernels, cpu := make([]Kernel, 0, 4), &cpuid.CPU
+	kernels := make([]Kernel, 0, 4)
+	cpu := &cpuid.CPU
 	// macOS has had bugs both in reporting AVX-512 and in restoring its registers after a signal.
 	hasAVX512 := runtime.GOOS != "darwin" && cpu.Has(cpuid.AVX) && cpu.Has(cpuid.AVX512F) && cpu.Has(cpuid.AVX512VL)
 	if hasAVX512 && cpu.Has(cpuid.AVX512VBMI2) && cpu.Has(cpuid.AVX512VPOPCNTDQ) {

@@ -17,7 +17,9 @@ type pencilIterator struct {
 
 func (it *pencilIterator) seekSlab(slab int) {
 	c := it.column
-	it.slab, it.offset, it.pitch = slab, c.First+int(c.slabOffset(slab)), c.Pitch+(slab-1)*c.Stride
+	it.slab = slab
+	it.offset = c.First + int(c.slabOffset(slab))
+	it.pitch = c.Pitch + (slab-1)*c.Stride
 }
 
 // nextPencil sets it.args to the next pencil and returns its pass, or passDone after the last.
@@ -26,7 +28,8 @@ func (it *pencilIterator) nextPencil() passKind {
 	if slab < 0 {
 		return passDone
 	}
-	args.BrickCount, args.ColumnHalo = c.slabBricks(min(slab, c.SlabCount-1)), c.ColumnHalo+slab*c.RowCount
+	args.BrickCount = c.slabBricks(min(slab, c.SlabCount-1))
+	args.ColumnHalo = c.ColumnHalo + slab*c.RowCount
 	it.nextSlab(&args.slabOffsets)
 	flags := it.countFlag | it.unprimedFlag
 	args.Prefetch, it.unprimedFlag = it.offset, 0
@@ -42,7 +45,8 @@ func (it *pencilIterator) nextPencil() passKind {
 		it.nextSlab(&args.SecondSlab)
 		args.Prefetch, args.SecondSlab.Prefetch = it.offset, it.offset-it.pitch
 		args.SecondIsShorter = c.slabBricks(slab-1) < args.BrickCount
-		if args.RepeatCount = 0; canRepeatPairs && slab < c.NonemptySlabs && flags&flagUnprimed == 0 {
+		args.RepeatCount = 0
+		if canRepeatPairs && slab < c.NonemptySlabs && flags&flagUnprimed == 0 {
 			it.batchSlabPairs()
 		}
 		return passFused | flags
@@ -57,7 +61,9 @@ func (it *pencilIterator) batchSlabPairs() {
 	c, args := it.column, &it.args
 	shorterSlabCount := max(0, max(c.BrickCount, c.RowHaloBricks)-c.FirstSlabBricks)
 	if pairCount := (it.slab + 1 - shorterSlabCount) / 2; pairCount > 0 {
-		args.RepeatCount, args.Pitch, args.RowHaloPitch = pairCount, it.pitch-c.Stride, 2*c.RowHaloBricks*Margin
+		args.RepeatCount = pairCount
+		args.Pitch = it.pitch - c.Stride
+		args.RowHaloPitch = 2 * c.RowHaloBricks * Margin
 		it.seekSlab(it.slab - 2*pairCount)
 	}
 }

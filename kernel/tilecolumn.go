@@ -37,7 +37,7 @@ const (
 //	              the top two bits of the brick to the left, passed through ColumnHalo
 //
 // The new cell at (word, bit) is the successor of the old cell at (word-1, bit-1). With
-// this time skewing, all x and y neighbours of a cell are in its own brick, and no
+// this time skewing, all x and y neighbors of a cell are in its own brick, and no
 // operation crosses vector lanes.
 //
 // The old cells have one more brick at each end of a pencil, and one more slab at each
@@ -87,9 +87,13 @@ type TileColumn struct {
 func (k *Kernel) Step(words []uint64, c *TileColumn, countCells bool) int {
 	c.checkBounds(len(words), k.lanes)
 	var it pencilIterator
-	it.column, it.fusesSlabs, it.rowHaloEnd = c, k.fusesSlabs, c.RowHalo+c.rowHaloWords(c.SlabCount)
+	it.column = c
+	it.fusesSlabs = k.fusesSlabs
+	it.rowHaloEnd = c.RowHalo + c.rowHaloWords(c.SlabCount)
 	startSlab := c.SlabCount - 1
-	it.args.Stride, it.args.RowCount, it.args.OnSymmetryPlane = c.Stride, c.RowCount, c.OnSymmetryPlane
+	it.args.Stride = c.Stride
+	it.args.RowCount = c.RowCount
+	it.args.OnSymmetryPlane = c.OnSymmetryPlane
 	it.args.PartialSums, it.args.PartialSumStride = c.PartialSums, c.BrickCount
 	it.args.SwapsRowHalo = c.RowHaloBricks > 0
 	if countCells {

@@ -48,7 +48,7 @@ func brickOffset(c *TileColumn, z, slab int) (offset int) {
 
 // computeReferenceWord computes row y of the new brick (z, slab) from old, one cell at a time.
 func computeReferenceWord(c *TileColumn, old []uint64, z, slab, y int) (next uint64) {
-	var neighbourWords []uint64
+	var neighborWords []uint64
 	for i := range 27 {
 		oldY, oldZ, oldSlab := y+i%3, z+i/3%3, slab+i/9
 		if c.Is3D && oldSlab > 0 {
@@ -57,17 +57,18 @@ func computeReferenceWord(c *TileColumn, old []uint64, z, slab, y int) (next uin
 		if c.OnSymmetryPlane && oldZ == 0 {
 			oldZ = 2
 		}
-		if neighbourWords = append(neighbourWords, 0); oldSlab < c.NonemptySlabs {
-			neighbourWords[i] = old[brickOffset(c, oldZ, oldSlab)+oldY]
+		neighborWords = append(neighborWords, 0)
+		if oldSlab < c.NonemptySlabs {
+			neighborWords[i] = old[brickOffset(c, oldZ, oldSlab)+oldY]
 		}
 	}
 	for x := range WordCells {
-		self := int(neighbourWords[len(neighbourWords)/2] >> (x + 1) & 1)
-		neighbourCount := -self
-		for _, word := range neighbourWords {
-			neighbourCount += bits.OnesCount64(word >> x & 7)
+		self := int(neighborWords[len(neighborWords)/2] >> (x + 1) & 1)
+		neighborCount := -self
+		for _, word := range neighborWords {
+			neighborCount += bits.OnesCount64(word >> x & 7)
 		}
-		if neighbourCount == 3 || neighbourCount == 2 && self == 1 {
+		if neighborCount == 3 || neighborCount == 2 && self == 1 {
 			next |= 1 << x
 		}
 	}
@@ -77,14 +78,17 @@ func computeReferenceWord(c *TileColumn, old []uint64, z, slab, y int) (next uin
 // checkStep allocates the operands of c, calls Step, and compares every output with the reference.
 func (f *fixture) checkStep(t *testing.T, k *Kernel, c TileColumn, countCells bool) {
 	t.Helper()
-	rowHaloOffsets, rowHaloWords := make([]int, c.SlabCount), 0
+	rowHaloOffsets := make([]int, c.SlabCount)
+	rowHaloWords := 0
 	for slab := range slices.Backward(rowHaloOffsets) {
 		rowHaloOffsets[slab] = rowHaloWords
 		rowHaloWords += Margin * min(c.RowHaloBricks, c.FirstSlabBricks+slab)
 	}
-	lastSlab, sparsity := max(c.SlabCount, min(c.SlabCount+2, c.NonemptySlabs))-1, 3+f.random.IntN(3)
+	lastSlab := max(c.SlabCount, min(c.SlabCount+2, c.NonemptySlabs)) - 1
+	sparsity := 3 + f.random.IntN(3)
 	if c.Is3D {
-		lastSlab, sparsity = 0, 2+f.random.IntN(2)
+		lastSlab = 0
+		sparsity = 2 + f.random.IntN(2)
 	}
 	var cells, zero, columnHalo, rowHalo []uint64
 	c.First, cells = f.allocateOperand(cellRegion, brickOffset(&c, min(c.BrickCount, c.FirstSlabBricks+c.SlabCount-1)+2, lastSlab), sparsity)
@@ -94,8 +98,12 @@ func (f *fixture) checkStep(t *testing.T, k *Kernel, c TileColumn, countCells bo
 	c.RowHalo, rowHalo = f.allocateOperand(rowHaloRegion, rowHaloWords, 1)
 	clear(zero)
 
-	old, oldColumnHalo := slices.Clone(cells), slices.Clone(columnHalo)
-	expectedCells, expectedColumnHalo, expectedRowHalo, expectedCount := slices.Clone(cells), make([]uint64, len(columnHalo)), slices.Clone(rowHalo), 0
+	old := slices.Clone(cells)
+	oldColumnHalo := slices.Clone(columnHalo)
+	expectedCells := slices.Clone(cells)
+	expectedColumnHalo := make([]uint64, len(columnHalo))
+	expectedRowHalo := slices.Clone(rowHalo)
+	expectedCount := 0
 	gotCount := k.Step(f.words, &c, countCells)
 	for slab := range c.SlabCount {
 		for z := range min(c.BrickCount, c.FirstSlabBricks+slab) {
@@ -124,7 +132,8 @@ func (f *fixture) checkStep(t *testing.T, k *Kernel, c TileColumn, countCells bo
 // randomizeShape sets the remaining sizes of c at random, with padding that Step must not modify.
 func (f *fixture) randomizeShape(c TileColumn) TileColumn {
 	randomUpTo := func(limit int) int { return f.random.IntN(limit + 1) }
-	c.Stride, c.FirstSlabBricks = Margin+max(c.RowCount, Margin)+randomUpTo(2), c.BrickCount
+	c.Stride = Margin + max(c.RowCount, Margin) + randomUpTo(2)
+	c.FirstSlabBricks = c.BrickCount
 	if !c.Is3D && randomUpTo(2) == 0 {
 		c.FirstSlabBricks = 1 + randomUpTo(c.BrickCount)
 	}
@@ -139,7 +148,9 @@ func (f *fixture) randomizeShape(c TileColumn) TileColumn {
 func TestStepMatchesReferenceBetweenGuardPages(t *testing.T) {
 	// The loops have a period of two bricks and of one vector of rows, so these
 	// lengths cover every path through them, with more than one iteration.
-	lengths, maxVectorCount, maxSlabCount := []int{1, 2, 3, 4, 5, 6, 7, MaxBricks - 1, MaxBricks}, 3, 7
+	lengths := []int{1, 2, 3, 4, 5, 6, 7, MaxBricks - 1, MaxBricks}
+	maxVectorCount := 3
+	maxSlabCount := 7
 	if testing.Short() {
 		lengths, maxVectorCount, maxSlabCount = []int{1, 2, 3, 4, MaxBricks}, 2, 4
 	}

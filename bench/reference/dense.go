@@ -41,7 +41,7 @@ func (d *Dense) Step() {
 	}
 	next.cells = make([]byte, next.size[0]*next.size[1]*next.size[2]*next.size[3])
 
-	// Each active cell increments the 27 or 81 cells of its neighbourhood, including itself.
+	// Each active cell increments the 27 or 81 cells of its neighborhood, including itself.
 	offsets := []int{0}
 	for axis, stride := 0, 1; axis < d.dims; axis, stride = axis+1, stride*next.size[axis] {
 		for _, offset := range offsets {
@@ -54,7 +54,7 @@ func (d *Dense) Step() {
 			next.cells[center+offset]++
 		}
 	}
-	// For an active cell, 2 or 3 neighbours give a count of 3 or 4, so 4 is treated as 3.
+	// For an active cell, 2 or 3 neighbors give a count of 3 or 4, so 4 is treated as 3.
 	for position := range d.activePositions() {
 		if i := next.index(position); next.cells[i] == 4 {
 			next.cells[i] = 3
@@ -114,7 +114,8 @@ func (d *Dense) activePositions() iter.Seq[[4]int] {
 				if inactiveCount < 0 {
 					break
 				}
-				if x += inactiveCount; !yield([4]int{d.origin[0] + x, d.origin[1] + y, d.origin[2] + z, d.origin[3] + w}) {
+				x += inactiveCount
+				if !yield([4]int{d.origin[0] + x, d.origin[1] + y, d.origin[2] + z, d.origin[3] + w}) {
 					return
 				}
 			}

@@ -4,7 +4,7 @@ package reference
 // layer at its middle index, and the adjacent layers: three in all in 3D, and nine in 4D.
 //
 // All layers have rows of width bytes, which are 1 for an active cell. The border
-// cells of next are not written, because some of their neighbours are unknown.
+// cells of next are not written, because some of their neighbors are unknown.
 func NextLayer(next []byte, neighborhood [][]byte, width int) {
 	// The number of layers that have an active cell at each x and y.
 	layerSums := make([]byte, len(next))
@@ -15,7 +15,9 @@ func NextLayer(next []byte, neighborhood [][]byte, width int) {
 	}
 	current := neighborhood[len(neighborhood)/2]
 	for row := width; row+width < len(next); row += width {
-		above, middle, below := layerSums[row-width:row], layerSums[row:row+width], layerSums[row+width:row+2*width]
+		above := layerSums[row-width : row]
+		middle := layerSums[row : row+width]
+		below := layerSums[row+width : row+2*width]
 		for x := 1; x < width-1; x++ {
 			neighborCount := above[x-1] + above[x] + above[x+1] + middle[x-1] + middle[x] + middle[x+1] + below[x-1] + below[x] + below[x+1] - current[row+x]
 			var active byte

@@ -34,7 +34,8 @@ func TestDenseMatchesSparse(t *testing.T) {
 		for cycle := range 7 {
 			var yieldedCount int64
 			for c := range dense.Cells() {
-				if yieldedCount++; !sparse.Active(c) || !dense.Active(c) {
+				yieldedCount++
+				if !sparse.Active(c) || !dense.Active(c) {
 					t.Fatalf("%dD, cycle %d: Active(%v) = %v in Sparse and %v in Dense, expected true in both", dims, cycle, c, sparse.Active(c), dense.Active(c))
 				}
 			}
@@ -66,7 +67,8 @@ func TestNextLayerMatchesDense(t *testing.T) {
 		dense.Step()
 		extractLayer := func(z, w int32) (cells []byte) {
 			for i := range int32(side * side) {
-				if cells = append(cells, 0); dense.Active(Cell{minCoordinate + i%side, minCoordinate + i/side, z, w}) {
+				cells = append(cells, 0)
+				if dense.Active(Cell{minCoordinate + i%side, minCoordinate + i/side, z, w}) {
 					cells[i] = 1
 				}
 			}

@@ -16,10 +16,10 @@ const MaxDims = 6
 // A Cell is x, y, z, w and two further coordinates. Unused coordinates are 0.
 type Cell [MaxDims]int32
 
-// Sparse is a solver that stores the set of active cells, and counts neighbours in a map.
+// Sparse is a solver that stores the set of active cells, and counts neighbors in a map.
 type Sparse struct {
 	active  map[Cell]struct{}
-	offsets []Cell // from a cell to each of its neighbours
+	offsets []Cell // from a cell to each of its neighbors
 }
 
 // NewSparse returns a solver for dims dimensions, from 2 to MaxDims, whose active cells are start.

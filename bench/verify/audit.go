@@ -11,7 +11,7 @@ import (
 )
 
 // An Audit checks a run of any length while it is computed. It collects sample layers, and their
-// neighbours in the previous cycle, and applies the reference's rule to them. It also counts the
+// neighbors in the previous cycle, and applies the reference's rule to them. It also counts the
 // last cycle a second time. A round that fails these checks is not committed to the work directory.
 //
 // It detects systematic faults, but not a single bit flip, because it samples a small fraction of the cells.

@@ -23,7 +23,9 @@ const pointBytes = 16
 
 // estimateMaxBytes returns an upper bound on the memory of the reference and of its trace over n cycles.
 func (c *comparison) estimateMaxBytes(n int) float64 {
-	size, population, dims := c.start.Bounds().Size(), c.start.Population(), c.options.Dims
+	size := c.start.Bounds().Size()
+	population := c.start.Population()
+	dims := c.options.Dims
 	// A cycle's size increases with t, so the right Riemann sum up to n+1 exceeds the sum over the cycles.
 	const intervalCount = 16
 	traceBytes, interval := 0.0, (float64(n)+1)/intervalCount
@@ -50,7 +52,9 @@ func (c *comparison) checkBudget(ctx context.Context) (bitgrid.Plan, error) {
 	}
 	memoryErr := &bitgrid.MemoryError{Cycles: c.cycles, Need: plan.Memory, Budget: plan.Budget}
 	if plan.DeviceMemory > plan.DeviceBudget {
-		memoryErr.Need, memoryErr.Budget, memoryErr.OnDevice = plan.DeviceMemory, plan.DeviceBudget, true
+		memoryErr.Need = plan.DeviceMemory
+		memoryErr.Budget = plan.DeviceBudget
+		memoryErr.OnDevice = true
 	}
 	const searchLimit = 1 << 16 // cycles, whose trace takes a petabyte even in 3D
 	firstTooLarge := sort.Search(min(c.cycles, searchLimit), func(n int) bool {

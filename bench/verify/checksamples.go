@@ -27,9 +27,10 @@ const (
 func (o *auditObserver) checkSamples(ctx context.Context, round bitgrid.Round) error {
 	var group errgroup.Group
 	group.SetLimit(min(cmp.Or(o.audit.Options.Threads, sampleCount), runtime.GOMAXPROCS(0)))
-	errs, activeCounts := make([]error, len(o.samples)), make([]int64, len(o.samples))
+	errs := make([]error, len(o.samples))
+	activeCounts := make([]int64, len(o.samples))
 	for i, sample := range o.samples {
-		// A cell can be checked only if this call has computed all its neighbours in the previous cycle.
+		// A cell can be checked only if this call has computed all its neighbors in the previous cycle.
 		area := round.Covers(sample.cycle).Intersect(o.sweep.Covers(sample.cycle - 1).Inset(1))
 		if cone := o.audit.Start.Bounds().Inset(-sample.cycle).Intersect(area); !cone.Empty() {
 			o.checkedSamples[sample] = true
@@ -53,9 +54,12 @@ func (o *auditObserver) checkSample(ctx context.Context, sample layerID, area im
 	var bitmaps []*bitmap.Sparse
 	var windows [][]byte
 	for _, id := range append(sample.neighborhood(o.is3D), sample) {
-		bitmaps, windows = append(bitmaps, &o.layersByID[id].cells), append(windows, make([]byte, windowSide*windowSide))
+		bitmaps = append(bitmaps, &o.layersByID[id].cells)
+		windows = append(windows, make([]byte, windowSide*windowSide))
 	}
-	inputs, got, expected := windows[:len(windows)-1], windows[len(windows)-1], make([]byte, windowSide*windowSide)
+	inputs := windows[:len(windows)-1]
+	got := windows[len(windows)-1]
+	expected := make([]byte, windowSide*windowSide)
 	for _, corner := range findOccupiedWindows(bitmaps, area) {
 		if err := ctx.Err(); err != nil {
 			return 0, err

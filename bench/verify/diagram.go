@@ -39,7 +39,8 @@ func (c *comparison) compareDiagram(ctx context.Context, progress func(bitgrid.P
 		}
 		startTime := time.Now()
 		err = grid.Step(ctx)
-		if gridTime += time.Since(startTime); err == nil {
+		gridTime += time.Since(startTime)
+		if err == nil {
 			err = runner.stepSolver(ctx, float64(gridBytes))
 		}
 	}

@@ -42,7 +42,8 @@ type sampledLayer struct {
 
 // Bytes returns an upper bound that assumes that every collected layer is as large as one of the last cycle.
 func (o *auditObserver) Bytes(cycles int) uint64 {
-	n, size := float64(cycles)+1, o.audit.Start.Bounds().Size()
+	n := float64(cycles) + 1
+	size := o.audit.Start.Bounds().Size()
 	maxSamples := float64(sampleCount)
 	if o.isExtinctionCheck {
 		maxSamples += extinctionSampleCount

@@ -63,7 +63,8 @@ func (r *referenceRunner) stepSolver(ctx context.Context, callerBytes float64) e
 	startTime := time.Now()
 	r.solver.Step()
 	r.stepTime += time.Since(startTime)
-	if r.cycle++; r.progress != nil {
+	r.cycle++
+	if r.progress != nil {
 		totalUpdates := bitgrid.CellUpdates(c.start, c.cycles, c.options)
 		r.progress(bitgrid.Progress{Fraction: bitgrid.CellUpdates(c.start, r.cycle, c.options) / totalUpdates, CellUpdates: totalUpdates})
 	}

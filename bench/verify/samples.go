@@ -57,7 +57,8 @@ func chooseSamples(seed uint64, lastCycle int, is3D bool, tileZ, tileW int) []la
 	const maxDraws = 100 * sampleCount // a short run has fewer than sampleCount layers
 	for draw := 0; len(s.samples) < sampleCount && draw < maxDraws; draw++ {
 		t := s.drawWeightedCycle()
-		z, w := s.random.IntN(t+1), s.random.IntN(t+1)
+		z := s.random.IntN(t + 1)
+		w := s.random.IntN(t + 1)
 		// The active region is approximately circular in z and w, so the corners of a late cycle are empty.
 		if is3D || math.Hypot(float64(z), float64(w)) < 0.9*float64(t)+3 {
 			s.addLayer(t, z, w)
@@ -71,7 +72,8 @@ func appendInnerLayers(samples []layerID, cycle int, is3D bool, layerCount int) 
 	s := sampler{is3D: is3D, samples: samples}
 	for outer := 0; outer <= cycle; outer++ {
 		for inner := 0; inner <= outer && (inner == 0 || !is3D); inner++ {
-			if layerCount--; layerCount < 0 {
+			layerCount--
+			if layerCount < 0 {
 				return s.samples
 			}
 			s.addLayer(cycle, outer, inner)
@@ -104,8 +106,10 @@ func (s *sampler) addWedgeBorders(t int) {
 
 // addTileBorders adds the layers of cycle t on both sides of one tile border along z, and of one along w.
 func (s *sampler) addTileBorders(t, tileZ, tileW int) {
-	borderZ, borderW := s.drawTileBorder(t, tileZ, t/2), s.drawTileBorder(t, tileW, t*3/4)
-	w, z := borderZ+s.random.IntN(t/4+1), s.random.IntN(min(borderW, t/2)+1)
+	borderZ := s.drawTileBorder(t, tileZ, t/2)
+	borderW := s.drawTileBorder(t, tileW, t*3/4)
+	w := borderZ + s.random.IntN(t/4+1)
+	z := s.random.IntN(min(borderW, t/2) + 1)
 	for side := range 2 {
 		s.addLayer(t, borderZ-side, w)
 		s.addLayer(t, z, borderW-side)

@@ -88,7 +88,8 @@ func (c *comparison) findMismatchedCell(ctx context.Context, mismatchCycle int, 
 	}
 	engineLayers, is3D := layerBitmaps{}, options.Dims == 3
 	var extraCellErr error
-	options.Observer, options.Watch = nil, &bitgrid.Watch{Layers: allLayers(), From: mismatchCycle, Visit: func(cycle int, cell bitgrid.Cell) error {
+	options.Observer = nil
+	options.Watch = &bitgrid.Watch{Layers: allLayers(), From: mismatchCycle, Visit: func(cycle int, cell bitgrid.Cell) error {
 		if cycle != mismatchCycle {
 			return nil
 		}

@@ -52,8 +52,10 @@ func (c *comparison) recordTrace(ctx context.Context, progress func(bitgrid.Prog
 	runner, err := c.newReferenceRunner(ctx, progress)
 	trace := &referenceTrace{}
 	for ; err == nil; err = runner.stepSolver(ctx, trace.bytes) {
-		if trace.appendCycle(runner.solver, c.options.Dims == 3); runner.cycle == c.cycles {
-			if trace.stepTime, runner.solver = runner.stepTime, nil; c.estimateMaxBytes(c.cycles) > runner.availableBytes/2 {
+		trace.appendCycle(runner.solver, c.options.Dims == 3)
+		if runner.cycle == c.cycles {
+			trace.stepTime, runner.solver = runner.stepTime, nil
+			if c.estimateMaxBytes(c.cycles) > runner.availableBytes/2 {
 				debug.FreeOSMemory() // the sweeps may need the solver's memory
 			}
 			return trace, nil
@@ -80,7 +82,8 @@ func (t *referenceTrace) appendCycle(solver Solver, is3D bool) {
 			word |= 1 << bitIndex
 			continue
 		}
-		if flushWord(); !isSameLayer {
+		flushWord()
+		if !isSameLayer {
 			layer = cycle.layers.findOrCreate(int(cell[2]), int(cell[3]), is3D)
 		}
 		firstCell, word = cell, 1
@@ -92,5 +95,6 @@ func (t *referenceTrace) appendCycle(solver Solver, is3D bool) {
 			cycle.canonicalCount += int64(bits.OnesCount64(word))
 		}
 	}
-	t.cycles, t.bytes = append(t.cycles, cycle), t.bytes+entryBytes
+	t.cycles = append(t.cycles, cycle)
+	t.bytes += entryBytes
 }

@@ -71,7 +71,12 @@ func Run(ctx context.Context, start *pattern.Pattern, n int, ref Reference, o bi
 
 // selectEngineOptions returns o for a run in this process alone, without a work directory or callbacks, and with explicit Dims.
 func selectEngineOptions(o bitgrid.Options) bitgrid.Options {
-	o.Dims, o.WorkDir, o.Ranks, o.Progress, o.Watch, o.Observer = cmp.Or(o.Dims, 4), "", nil, nil, nil, nil
+	o.Dims = cmp.Or(o.Dims, 4)
+	o.WorkDir = ""
+	o.Ranks = nil
+	o.Progress = nil
+	o.Watch = nil
+	o.Observer = nil
 	return o
 }
 
@@ -99,7 +104,8 @@ func (c *comparison) optionsForKernel(name string) bitgrid.Options {
 func (c *comparison) withSmallTiles(o bitgrid.Options) bitgrid.Options {
 	const bandCount, maxBandRows, tilesPerAxis = 64, 40, 8
 	size := c.start.Bounds().Size()
-	o.BandRows, o.TileSide = min(1+(max(size.X, size.Y)+2*c.cycles)/bandCount, maxBandRows), 3+min(c.cycles, 200)/tilesPerAxis
+	o.BandRows = min(1+(max(size.X, size.Y)+2*c.cycles)/bandCount, maxBandRows)
+	o.TileSide = 3 + min(c.cycles, 200)/tilesPerAxis
 	return o
 }
 
@@ -111,9 +117,11 @@ func (c *comparison) timeKernels(ctx context.Context, report *Report) error {
 	for repetition := 0; repetition == 0 || repetition < maxRepetitions && time.Now().Before(deadline); repetition++ {
 		for i := range report.Kernels {
 			timing := &report.Kernels[i]
-			options, startTime := c.optionsForKernel(timing.Kernel), time.Now()
+			options := c.optionsForKernel(timing.Kernel)
+			startTime := time.Now()
 			active, err := bitgrid.Count(ctx, c.start, c.cycles, options)
-			if timing.Time = min(timing.Time, time.Since(startTime)); err != nil {
+			timing.Time = min(timing.Time, time.Since(startTime))
+			if err != nil {
 				return err
 			}
 			// Count runs kernel routines that Series does not: those that step without counting.

@@ -102,7 +102,8 @@ func TestRunDetectsFaultySolver(t *testing.T) {
 }
 
 func TestRunLimitsReferenceToBudget(t *testing.T) {
-	start, options := mustParse(t, exampleText), bitgrid.Options{Kernel: "portable", MaxMemory: 25 << 20}
+	start := mustParse(t, exampleText)
+	options := bitgrid.Options{Kernel: "portable", MaxMemory: 25 << 20}
 	for _, ref := range References() {
 		_, err := Run(t.Context(), start, math.MaxInt, ref, options)
 		memoryErr, ok := errors.AsType[*bitgrid.MemoryError](err)
@@ -121,7 +122,8 @@ func TestRunLimitsReferenceToBudget(t *testing.T) {
 }
 
 func TestSparseReferenceBudgetUsesActualPopulation(t *testing.T) {
-	sparse, options := References()[1], bitgrid.Options{MaxMemory: 200 << 20, Kernel: kernel.Supported()[0].Name()}
+	sparse := References()[1]
+	options := bitgrid.Options{MaxMemory: 200 << 20, Kernel: kernel.Supported()[0].Name()}
 	stillLife := "x=0\n" + strings.Repeat(strings.Repeat("2o3b", 4)+"$"+strings.Repeat("2o3b", 4)+"4$", 4) + "!"
 	for text, c := range map[string]struct {
 		n        int
@@ -139,7 +141,8 @@ func TestSparseReferenceBudgetUsesActualPopulation(t *testing.T) {
 }
 
 func TestRunComparesDiagramInOtherDimensions(t *testing.T) {
-	start, sparse := mustParse(t, exampleText), References()[1]
+	start := mustParse(t, exampleText)
+	sparse := References()[1]
 	for dims, expected := range map[int]int64{2: 5, 5: 176, 6: 464} {
 		if report, err := Run(t.Context(), start, 2, sparse, bitgrid.Options{Dims: dims}); err != nil || report.Active != expected {
 			t.Errorf("Run(%dD) = %+v, %v, expected %d active", dims, report, err, expected)

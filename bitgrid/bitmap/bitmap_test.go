@@ -17,9 +17,11 @@ func generatePoint(random *rand.Rand) image.Point {
 
 // generateBitmap returns a bitmap of wordCount random words, and the set of its cells.
 func generateBitmap(random *rand.Rand, wordCount int) (*Sparse, map[image.Point]bool) {
-	bitmap, cells := new(Sparse), map[image.Point]bool{}
+	bitmap := new(Sparse)
+	cells := map[image.Point]bool{}
 	for range wordCount {
-		origin, word := generatePoint(random), random.Uint64()&random.Uint64()
+		origin := generatePoint(random)
+		word := random.Uint64() & random.Uint64()
 		bitmap.Add(origin, word)
 		for i := range 64 {
 			if word>>i&1 != 0 {
@@ -55,7 +57,8 @@ func TestReaderReturnsUnalignedWords(t *testing.T) {
 	bitmap, cells := generateBitmap(random, 200)
 	reader := bitmap.Reader()
 	for range 1000 {
-		origin, bit := generatePoint(random), random.IntN(64)
+		origin := generatePoint(random)
+		bit := random.IntN(64)
 		if got, expected := reader.Word(origin)>>bit&1 != 0, cells[origin.Add(image.Pt(bit, 0))]; got != expected {
 			t.Fatalf("bit %d of Word(%v) = %v, expected %v", bit, origin, got, expected)
 		}

@@ -97,12 +97,13 @@ func (e narrowEngine) EstimateFootprint(spec engine.StripSpec, limits engine.Lim
 	return footprint
 }
 
-// Each invocation has a random engine and strip width, and is cancelled after a random part of the work.
+// Each invocation has a random engine and strip width, and is canceled after a random part of the work.
 func TestInterruptedRunsResumeOnEitherEngine(t *testing.T) {
 	engines := []engine.Engine{openTestDevice(t).Engine(), fixture.Must(cpu.Select(""))}
 	for seed := range uint64(fixture.FullOrShort(10, 2)) {
 		random := rand.New(rand.NewPCG(seed, 25))
-		start, n := fixture.NewPattern(fixture.GenerateSoup(random, 100+random.IntN(100), 170+random.IntN(40))), 5+random.IntN(20)
+		start := fixture.NewPattern(fixture.GenerateSoup(random, 100+random.IntN(100), 170+random.IntN(40)))
+		n := 5 + random.IntN(20)
 		options := bitgrid.Options{Dims: 3 + int(seed%2), BandRows: 8 * random.IntN(6), TileSide: 3 * random.IntN(4)}
 		expected := fixture.Must(collectSeries(t.Context(), start, n, options))
 		options.WorkDir = t.TempDir()
@@ -117,7 +118,8 @@ func TestInterruptedRunsResumeOnEitherEngine(t *testing.T) {
 			}
 			counts, err := collectSeries(ctx, start, n, options)
 			cancel()
-			if finished = err == nil; !slices.Equal(counts, expected[:len(counts)]) || finished && len(counts) != n+1 || !finished && !errors.Is(err, context.Canceled) {
+			finished = err == nil
+			if !slices.Equal(counts, expected[:len(counts)]) || finished && len(counts) != n+1 || !finished && !errors.Is(err, context.Canceled) {
 				t.Fatalf("seed %d, invocation %d: Series() = %v, %v, expected %v", seed, invocation, counts, err, expected)
 			}
 		}

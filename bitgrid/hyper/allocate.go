@@ -68,7 +68,8 @@ func (b *bumpAllocator) allocate(t *resourceTracker, wordCount int) []uint64 {
 		if arena.Words == nil {
 			return nil
 		}
-		b.arenas, b.totalWords = append(b.arenas, arena), b.totalWords+len(arena.Words)
+		b.arenas = append(b.arenas, arena)
+		b.totalWords += len(arena.Words)
 	}
 	b.usedWords += wordCount
 	return b.arenas[b.arenaIndex].Words[b.usedWords-wordCount : b.usedWords : b.usedWords]

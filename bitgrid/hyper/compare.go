@@ -72,7 +72,8 @@ func (c *diagramComparison) equalLeaves(a, b nodeID) bool {
 			return wordA == wordB
 		}
 		if !c.hasTranslation {
-			c.translation, c.hasTranslation = positionB.Sub(positionA), true
+			c.translation = positionB.Sub(positionA)
+			c.hasTranslation = true
 		}
 		if positionB.Sub(positionA) != c.translation {
 			break

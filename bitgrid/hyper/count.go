@@ -72,7 +72,8 @@ func (c *cellCounter) combineChildren(children []nodeID, multiplicity int32) (to
 	addTerm := func(rate, degree int32, coefficient *big.Int) {
 		i := slices.IndexFunc(total, func(t term) bool { return t.rate == rate && t.degree == degree })
 		if i < 0 {
-			i, total = len(total), append(total, term{rate, degree, new(big.Int)})
+			i = len(total)
+			total = append(total, term{rate, degree, new(big.Int)})
 		}
 		total[i].coefficient.Add(total[i].coefficient, coefficient)
 	}

@@ -78,7 +78,10 @@ func newGrid(ctx context.Context, start *pattern.Pattern, dims, n int, o Options
 	if o.Progress != nil {
 		t.onProgress = func(bytes uint64) { o.Progress(g.cycle+1, bytes) }
 	}
-	g.state.store.tracker, g.checkpoint.store.tracker, g.work.tracker, g.builder.tracker = t, t, t, t
+	g.state.store.tracker = t
+	g.checkpoint.store.tracker = t
+	g.work.tracker = t
+	g.builder.tracker = t
 	t.reserveBytes(start.Bytes())
 	if leaf := g.loadStart(start); allDimensions {
 		// The same layer for every number of coordinates at distance 0.
@@ -98,7 +101,8 @@ func newGrid(ctx context.Context, start *pattern.Pattern, dims, n int, o Options
 func (g *Grid) loadStart(start *pattern.Pattern) nodeID {
 	var layer startLayer
 	defer layer.free(&g.tracker)
-	if layer.load(&g.tracker, start); g.tracker.err != nil {
+	layer.load(&g.tracker, start)
+	if g.tracker.err != nil {
 		return empty
 	}
 	g.resetState(layer.words.items, layer.spans.items)
@@ -184,7 +188,8 @@ func (g *Grid) compactState(next diagram, scratch []uint64) {
 func (g *Grid) Population(ctx context.Context) (*big.Int, error) {
 	if g.population == nil && g.tracker.err == nil {
 		g.tracker.ctx = ctx
-		if g.population = countCells(&g.state.store, g.state.root, g.extraDims); g.tracker.err == errBudgetExceeded {
+		g.population = countCells(&g.state.store, g.state.root, g.extraDims)
+		if g.tracker.err == errBudgetExceeded {
 			g.cycle-- // MaxCycles must be a cycle whose count fits the budget
 		}
 	}
@@ -217,7 +222,8 @@ func (g *Grid) Active(x, y int, extra ...int) bool {
 		if id.isLeaf() && count < remainingDims {
 			return false
 		}
-		id, remainingDims = store.child(id, count), remainingDims-count
+		id = store.child(id, count)
+		remainingDims -= count
 	}
 	leaf := store.zeroCountLeaf(id)
 	return leaf != empty && g.state.tiles().isActive(store.leafWords(leaf), x, y)

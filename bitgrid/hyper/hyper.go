@@ -49,7 +49,8 @@ func Count(ctx context.Context, start *pattern.Pattern, dims, n int, o Options) 
 		if err := g.Step(ctx); err != nil {
 			return nil, err
 		}
-		if remainingCycles--; g.period > 0 {
+		remainingCycles--
+		if g.period > 0 {
 			remainingCycles %= g.period
 		}
 	}
@@ -68,9 +69,11 @@ func Series(ctx context.Context, start *pattern.Pattern, dims, n int, o Options,
 	for cycle := 0; ; cycle++ {
 		var active *big.Int
 		if g.period > 0 && len(periodCounts) == g.period {
-			active, err = new(big.Int).Set(periodCounts[(cycle-g.cycle-1)%g.period]), ctx.Err()
+			active = new(big.Int).Set(periodCounts[(cycle-g.cycle-1)%g.period])
+			err = ctx.Err()
 		} else if active, err = g.advanceAndCount(ctx, cycle); err == nil && g.period > 0 {
-			periodCounts, err = append(periodCounts, new(big.Int).Set(active)), g.reserveCount(active)
+			periodCounts = append(periodCounts, new(big.Int).Set(active))
+			err = g.reserveCount(active)
 		}
 		if err != nil {
 			return err

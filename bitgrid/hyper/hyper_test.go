@@ -73,7 +73,9 @@ func TestSeriesMatchesBitgrid(t *testing.T) {
 		if i%2 == 1 {
 			cells = generateClusters(random, 3, image.Pt(4*minSpanGap, 30))
 		}
-		start, dims, n := fixture.NewPattern(cells), 3+random.IntN(2), random.IntN(30)
+		start := fixture.NewPattern(cells)
+		dims := 3 + random.IntN(2)
+		n := random.IntN(30)
 		var expected []string
 		fixture.Must(0, bitgrid.Series(t.Context(), start, n, bitgrid.Options{Dims: dims}, func(_ int, active int64) error {
 			expected = append(expected, fmt.Sprint(active))
@@ -88,7 +90,9 @@ func TestSeriesMatchesBitgrid(t *testing.T) {
 func TestAllDimensionsDiagramMatchesSingleDimension(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range fixture.FullOrShort(60, 8) {
-		cells, dims, n := generateStart(random), 2+random.IntN(1<<random.IntN(6)), random.IntN(7)
+		cells := generateStart(random)
+		dims := 2 + random.IntN(1<<random.IntN(6))
+		n := random.IntN(7)
 		start := fixture.NewPattern(cells)
 		if got, expected := computeSeries(t, start, dims, n, true), computeSeries(t, start, dims, n, false); !slices.Equal(got, expected) {
 			t.Errorf("series of %v in %dD = %v from the diagram for all dimensions, expected %v", cells, dims, got, expected)

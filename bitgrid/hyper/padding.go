@@ -11,7 +11,7 @@ const minSpanGap = 4 * tilesPerWord
 type tileListBuilder struct {
 	tracker *resourceTracker
 
-	// The neighbours of active cells that lie in the tile row above the
+	// The neighbors of active cells that lie in the tile row above the
 	// cell's, in the same row, and in the row below. Each list is sorted.
 	neighbors [3]vector[span]
 }
@@ -30,7 +30,8 @@ func (b *tileListBuilder) build(result *vector[span], layer []uint64, tiles tile
 				clusterStartX, clusterEndX, clusterBits = x, x, 0
 			}
 			word := loadTiles(layer, s.offsetOf(x), s.endX-x)
-			if clusterBits |= word; word != 0 {
+			clusterBits |= word
+			if word != 0 {
 				clusterEndX = x + tilesPerWord
 			}
 		}

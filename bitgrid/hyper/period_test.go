@@ -83,7 +83,8 @@ func TestCancelPeriodicSeries(t *testing.T) {
 	defer cancel()
 	lastCycle := 0
 	err := Series(ctx, fixture.NewExample(), 2, 2*cancelCycle, Options{}, func(cycle int, _ *big.Int) error {
-		if lastCycle = cycle; cycle == cancelCycle {
+		lastCycle = cycle
+		if cycle == cancelCycle {
 			cancel()
 		}
 		return nil

@@ -27,7 +27,8 @@ func (t *resourceTracker) reserveBytes(bytes int) bool {
 		return false
 	}
 	ok, err := t.reservation.Reserve(t.reservedBytes + uint64(bytes))
-	if t.err = err; ok {
+	t.err = err
+	if ok {
 		t.reservedBytes += uint64(bytes)
 	} else if err == nil {
 		t.err = errBudgetExceeded
@@ -40,14 +41,16 @@ func (t *resourceTracker) releaseBytes(bytes int) { t.reservedBytes -= uint64(by
 // recordWork counts wordCount processed words toward the next poll, and reports whether t.err is nil.
 func (t *resourceTracker) recordWork(wordCount int) bool {
 	const pollIntervalWords = 1 << 16
-	if t.workSincePoll += wordCount; t.workSincePoll > pollIntervalWords {
+	t.workSincePoll += wordCount
+	if t.workSincePoll > pollIntervalWords {
 		t.pollContext()
 	}
 	return t.err == nil
 }
 
 func (t *resourceTracker) pollContext() {
-	if t.workSincePoll = 0; t.err == nil {
+	t.workSincePoll = 0
+	if t.err == nil {
 		t.err = t.ctx.Err()
 	}
 	if t.onProgress != nil {

@@ -45,7 +45,8 @@ func TestMemoryErrorReportsLastCycle(t *testing.T) {
 		for bytes := uint64(0); bytes < c.maxBytes; bytes += c.deltaBytes {
 			o, lastCycle := Options{MaxMemory: memory.ProcessOverheadBytes + bytes}, -1
 			err := Series(t.Context(), c.start, c.dims, 1000, o, func(cycle int, active *big.Int) error {
-				if lastCycle = cycle; cycle > checkedCycleCount {
+				lastCycle = cycle
+				if cycle > checkedCycleCount {
 					return nil
 				}
 				if expectedCounts[cycle] == nil {
@@ -69,7 +70,8 @@ func TestCloseFreesAllArenas(t *testing.T) {
 	for cycle := range 10 {
 		fixture.Must(g.advanceAndCount(t.Context(), cycle))
 	}
-	if g.Close(); g.tracker.reservedBytes != uint64(start.Bytes()) {
+	g.Close()
+	if g.tracker.reservedBytes != uint64(start.Bytes()) {
 		t.Errorf("%d bytes are allocated after Close, expected only the start's %d", g.tracker.reservedBytes, start.Bytes())
 	}
 }

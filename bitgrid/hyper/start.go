@@ -20,7 +20,8 @@ func (l *startLayer) load(t *resourceTracker, start *pattern.Pattern) {
 	for position, cells := range start.Words() {
 		index := position.X / tilesPerWord
 		if position.Y>>tileRowShift != row {
-			if l.flushRow(t, row, rowWords, minIndex, maxIndex); t.err != nil {
+			l.flushRow(t, row, rowWords, minIndex, maxIndex)
+			if t.err != nil {
 				return
 			}
 			row, minIndex, maxIndex = position.Y>>tileRowShift, index, index

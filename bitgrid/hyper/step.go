@@ -3,10 +3,10 @@ package hyper
 // A cycleStepper computes one cycle.
 //
 // Let P be the diagram of each layer's 3×3 sums, and let σⱼP be P with one more
-// coordinate at distance j. A coordinate at distance i has neighbours at i-1, i
+// coordinate at distance j. A coordinate at distance i has neighbors at i-1, i
 // and i+1, so summing along its axis turns P into (σᵢ₋₁ + σᵢ + σᵢ₊₁)P. At
 // distance 0 that is (σ₀ + σ₁ + σ₁)P. After a sum along every extra axis of a
-// layer, the leaf whose counts are all 0 holds the sums of the whole neighbourhood.
+// layer, the leaf whose counts are all 0 holds the sums of the whole neighborhood.
 type cycleStepper struct {
 	old  *nodeStore // holds the current cycle
 	work *nodeStore // receives the sums and the next cycle
@@ -56,11 +56,12 @@ func computeNextCycle(work *nodeStore, current diagram, scratch []uint64) diagra
 // a fixed point, which gives the last child. cells starts at distance i, and sums at max(i-1, 0).
 func (s *cycleStepper) buildLevel(axisSum operation, sums, cells nodeID) nodeID {
 	w := s.work
-	stackBase, cellChildren := len(w.childStack), s.old.expandChildren(cells, new([2]nodeID))
+	stackBase := len(w.childStack)
+	cellChildren := s.old.expandChildren(cells, new([2]nodeID))
 	for count := 0; ; count++ {
 		childSums := sums
 		if axisSum == opSumOffCenter {
-			childSums = w.child(sums, 0) // no coordinate beyond distance i has a neighbour at i-1
+			childSums = w.child(sums, 0) // no coordinate beyond distance i has a neighbor at i-1
 		}
 		child := s.advanceCells(childSums, childAt(cellChildren, count))
 		w.childStack = append(w.childStack, child)
@@ -107,7 +108,9 @@ func (s *cycleStepper) addDiagrams(op operation, operands [3]nodeID) nodeID {
 		// Sorting gives all permutations of the operands one key in the computed table, and puts empty ones last.
 		a, b, c := uint32(operands[0]), uint32(operands[1]), uint32(operands[2])
 		highest, lowest := max(a, b, c), min(a, b, c)
-		op, rule, operands = opSum, &shiftRules[opSum], [3]nodeID{nodeID(highest), nodeID(a ^ b ^ c ^ highest ^ lowest), nodeID(lowest)}
+		op = opSum
+		rule = &shiftRules[opSum]
+		operands = [3]nodeID{nodeID(highest), nodeID(a ^ b ^ c ^ highest ^ lowest), nodeID(lowest)}
 		if operands[1] == empty {
 			return operands[0]
 		}
@@ -117,7 +120,9 @@ func (s *cycleStepper) addDiagrams(op operation, operands [3]nodeID) nodeID {
 			return s.addLeaves(operands)
 		}
 		var buffers [3][2]nodeID
-		a, b, c := w.expandChildren(operands[0], &buffers[0]), w.expandChildren(operands[1], &buffers[1]), w.expandChildren(operands[2], &buffers[2])
+		a := w.expandChildren(operands[0], &buffers[0])
+		b := w.expandChildren(operands[1], &buffers[1])
+		c := w.expandChildren(operands[2], &buffers[2])
 		stackBase, offset := len(w.childStack), &rule.countOffset
 		for count := range max(len(a)-offset[0], len(b)-offset[1], len(c)-offset[2], 1) {
 			child := s.addDiagrams(rule.childOp, [3]nodeID{childAt(a, count+offset[0]), childAt(b, count+offset[1]), childAt(c, count+offset[2])})

@@ -74,7 +74,10 @@ func (s *nodeStore) reset(layerWords int) {
 	clear(s.unique.arena.Words)
 	clear(s.computed.entries)
 	s.computed.ensureCapacity(s.tracker, initialTableSlots)
-	s.unique.entryCount, s.nodePages, s.nextNodeID, s.hashSeed = 0, s.nodePages[:0], 0, maphash.MakeSeed()
+	s.unique.entryCount = 0
+	s.nodePages = s.nodePages[:0]
+	s.nextNodeID = 0
+	s.hashSeed = maphash.MakeSeed()
 	s.cellLeaves.reset(layerWords)
 	s.sumLeaves.reset(layerWords * len(sumPlanes{}))
 }
@@ -96,7 +99,8 @@ func (s *nodeStore) expandChildren(id nodeID, buffer *[2]nodeID) []nodeID {
 	if id.isNode() {
 		return s.children(id)
 	}
-	if *buffer = [2]nodeID{id, empty}; id == empty {
+	*buffer = [2]nodeID{id, empty}
+	if id == empty {
 		return buffer[:1]
 	}
 	return buffer[:]
@@ -200,8 +204,10 @@ func (s *nodeStore) internLeaf(p *leafPages, kind nodeID, fill func([]uint64)) n
 		}
 		p.pages = append(p.pages, page)
 	}
-	words, newID := p.slot(p.leafCount), ^(nodeID(p.leafCount)<<1 | kind)
-	if fill(words); !slices.ContainsFunc(words, func(word uint64) bool { return word != 0 }) {
+	words := p.slot(p.leafCount)
+	newID := ^(nodeID(p.leafCount)<<1 | kind)
+	fill(words)
+	if !slices.ContainsFunc(words, func(word uint64) bool { return word != 0 }) {
 		return empty
 	}
 	return s.unique.findOrInsert(s.tracker, uint32(maphash.Bytes(s.hashSeed, memory.Reinterpret[byte](words))),

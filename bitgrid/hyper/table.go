@@ -89,11 +89,13 @@ func (c *computedTable) ensureCapacity(t *resourceTracker, minEntries int) {
 		return
 	}
 	const entryWords = 2
-	old, arena := *c, t.allocateArena(entryWords*max(2*len(c.entries), initialTableSlots))
+	old := *c
+	arena := t.allocateArena(entryWords * max(2*len(c.entries), initialTableSlots))
 	if arena.Words == nil {
 		return
 	}
-	c.arena, c.entries = arena, memory.Reinterpret[computedEntry](arena.Words)
+	c.arena = arena
+	c.entries = memory.Reinterpret[computedEntry](arena.Words)
 	for i, entry := range old.entries {
 		if entry.operands != [3]nodeID{} {
 			hash := hashIDs(entry.operands[:])

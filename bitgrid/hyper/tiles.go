@@ -35,7 +35,7 @@ func (s span) slice(startX, endX int) span { return span{s.row, startX, endX, s.
 // tiles are empty. Its spans are disjoint and sorted by row and then by x, and
 // are packed into a layer without gaps.
 //
-// A list from a [tileListBuilder] is padded: it contains every neighbour of an
+// A list from a [tileListBuilder] is padded: it contains every neighbor of an
 // active cell of any layer. It therefore also contains the cells of the next cycle.
 type tileList []span
 

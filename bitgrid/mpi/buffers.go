@@ -20,7 +20,8 @@ type bufferSet struct {
 }
 
 func (s *bufferSet) AllocateBuffer(size int) (buffer []byte, free func() error, err error) {
-	if buffer, err = mapPages(size); err != nil {
+	buffer, err = mapPages(size)
+	if err != nil {
 		return nil, nil, err
 	}
 	s.mutex.Lock()

@@ -47,12 +47,15 @@ type transfer struct {
 
 func runWithMPI(work func(ranks.Transport) error) error {
 	c := &communicator{queue: make(chan *transfer, 64)}
-	initErr, loopDone, finalizeErr := make(chan error), make(chan struct{}), make(chan error, 1)
+	initErr := make(chan error)
+	loopDone := make(chan struct{})
+	finalizeErr := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
 		var err error
 		c.rank, c.size, err = initMPI()
-		if initErr <- err; err == nil {
+		initErr <- err
+		if err == nil {
 			c.runProgressLoop()
 			close(loopDone)
 			finalizeErr <- finalizeMPI()
@@ -102,7 +105,8 @@ func (c *communicator) runProgressLoop() {
 			if r, err := c.postTransfer(t); err != nil {
 				t.complete(err)
 			} else {
-				pending, requests = append(pending, t), append(requests, r)
+				pending = append(pending, t)
+				requests = append(requests, r)
 			}
 			continue
 		}
@@ -112,7 +116,8 @@ func (c *communicator) runProgressLoop() {
 		}
 		if i, err := waitAny(requests, pollInterval); i >= 0 {
 			pending[i].complete(err)
-			pending, requests = slices.Delete(pending, i, i+1), slices.Delete(requests, i, i+1)
+			pending = slices.Delete(pending, i, i+1)
+			requests = slices.Delete(requests, i, i+1)
 		}
 	}
 }
@@ -122,7 +127,8 @@ func (c *communicator) postTransfer(t *transfer) (request, error) {
 	if c.contains(t.data) {
 		return postRequest(t.data, t.isReceive, t.peer, t.tag)
 	}
-	if t.staging = mallocBytes(len(t.data)); !t.isReceive {
+	t.staging = mallocBytes(len(t.data))
+	if !t.isReceive {
 		copy(t.staging, t.data)
 	}
 	return postRequest(t.staging, t.isReceive, t.peer, t.tag)

@@ -28,7 +28,9 @@ func (b *builder) allocatePattern(y int) {
 		chunk   [initialRowCount]wordRun
 	})
 	b.pattern, b.y, b.row = &storage.pattern, y, storage.chunk[:0]
-	b.pattern.rows, b.pattern.runCapacity, b.pattern.bounds.Min = storage.rows[:0], initialRowCount, image.Pt(MaxSide, y)
+	b.pattern.rows = storage.rows[:0]
+	b.pattern.runCapacity = initialRowCount
+	b.pattern.bounds.Min = image.Pt(MaxSide, y)
 }
 
 func (b *builder) memoryBytes() int {
@@ -83,9 +85,12 @@ func (b *builder) flushRow() {
 	first, last := b.row[0], b.row[len(b.row)-1]
 	startX := int(first.first)*64 + bits.TrailingZeros64(first.cells)
 	endX := int(last.end)*64 - bits.LeadingZeros64(last.cells)
-	p.bounds.Min.X, p.bounds.Max.X, p.bounds.Max.Y = min(p.bounds.Min.X, startX), max(p.bounds.Max.X, endX), b.y+1
+	p.bounds.Min.X = min(p.bounds.Min.X, startX)
+	p.bounds.Max.X = max(p.bounds.Max.X, endX)
+	p.bounds.Max.Y = b.y + 1
 	p.rows = slices.Grow(p.rows, b.y+1-len(p.rows))[:b.y+1]
-	p.rows[b.y], b.row = slices.Clip(b.row), b.row[len(b.row):]
+	p.rows[b.y] = slices.Clip(b.row)
+	b.row = b.row[len(b.row):]
 }
 
 func (b *builder) buildPattern() *Pattern {

@@ -21,7 +21,8 @@ func checkInvariants(t *testing.T, p *Pattern) {
 	var bounds image.Rectangle
 	active := map[image.Point]bool{}
 	for c := range p.Cells() {
-		bounds, active[c] = bounds.Union(image.Rect(c.X, c.Y, c.X+1, c.Y+1)), true
+		bounds = bounds.Union(image.Rect(c.X, c.Y, c.X+1, c.Y+1))
+		active[c] = true
 	}
 	if bounds != p.Bounds() || int64(len(active)) != p.Population() || !bounds.In(image.Rect(0, 0, MaxSide, MaxSide)) {
 		t.Fatalf("Population() = %d and Bounds() = %v, expected %d and %v as in Cells(), within MaxSide", p.Population(), p.Bounds(), len(active), bounds)
@@ -89,7 +90,8 @@ func FuzzRLE(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		twoState, history := parseAndCheck(t, "f.rle", text), parseAndCheck(t, "f", "x=0,y=0,rule=LifeHistory\n"+text)
+		twoState := parseAndCheck(t, "f.rle", text)
+		history := parseAndCheck(t, "f", "x=0,y=0,rule=LifeHistory\n"+text)
 		runs, _, _ := strings.Cut(text, "!")
 		if history == nil || runs == "" || strings.Trim(runs, symbols+"0123456789") != "" || history.Population() > 1<<14 {
 			return
@@ -103,7 +105,8 @@ func FuzzRLE(f *testing.F) {
 				if strings.IndexByte("oACE", runs[symbolIndex]) >= 0 {
 					expected = append(expected, cursor)
 				}
-				if cursor.X++; runs[symbolIndex] == '$' {
+				cursor.X++
+				if runs[symbolIndex] == '$' {
 					cursor = image.Pt(0, cursor.Y+1)
 				}
 			}
@@ -123,9 +126,11 @@ func TestAllFormatsAgreeOnRandomPatterns(t *testing.T) {
 		var grid, rle, history strings.Builder
 		var expected []image.Point
 		for y := range 1 + random.IntN(5) {
-			x, maxLength := 0, 1<<random.IntN(9)
+			x := 0
+			maxLength := 1 << random.IntN(9)
 			for range 1 + random.IntN(12) {
-				length, activeBit := 1+random.IntN(maxLength), random.IntN(2)
+				length := 1 + random.IntN(maxLength)
+				activeBit := random.IntN(2)
 				grid.WriteString(strings.Repeat(".#"[activeBit:activeBit+1], length))
 				fmt.Fprintf(&rle, "%d%c", length, "bo"[activeBit])
 				fmt.Fprintf(&history, "%d%c", length, ".ABCDE"[2*random.IntN(3)+activeBit])

@@ -23,10 +23,12 @@ type gridParser struct {
 }
 
 func (g *gridParser) parseLine(l *line) *Error {
-	indent, body := l.indent(), l.body()
+	indent := l.indent()
+	body := l.body()
 	switch {
 	case g.inComment || len(body) > 0 && g.isComment(body):
-		if g.inComment = l.continued; g.plaintextOnlyErr == nil || g.activeSymbol == '#' {
+		g.inComment = l.continued
+		if g.plaintextOnlyErr == nil || g.activeSymbol == '#' {
 			g.plaintextOnlyErr = l.newColumnError(len(indent), "a '!' comment is valid in plaintext, but not in a '#' grid")
 		}
 	case l.continued && len(body) <= MaxSide:
@@ -34,7 +36,8 @@ func (g *gridParser) parseLine(l *line) *Error {
 	case len(body) == 0:
 		// A blank line before the first row is a row only after a '!' comment, which implies plaintext.
 		if g.rowCount > 0 || g.plaintextOnlyErr != nil {
-			if g.blankLineCount++; g.plaintextOnlyErr == nil {
+			g.blankLineCount++
+			if g.plaintextOnlyErr == nil {
 				g.plaintextOnlyErr = newLineError(l.number, "a blank line inside a '#' grid; write an empty row as dots")
 			}
 		}
@@ -130,7 +133,8 @@ func (g *gridParser) packWord(text []byte) (cells uint64, invalidIndex int) {
 	// The fast path handles eight characters per iteration. After XOR with '.', each
 	// valid byte is 0 or symbolXorDot, and a multiplication gathers one bit of each byte.
 	const lowBits, gatherMultiplier = 0x0101010101010101, 0x0102040810204080
-	i, symbol := 0, g.predictActiveSymbol()
+	i := 0
+	symbol := g.predictActiveSymbol()
 	symbolXorDot := uint64(symbol ^ '.')
 	shift := bits.TrailingZeros64(symbolXorDot)
 	for ; i+8 <= len(text); i += 8 {

@@ -32,7 +32,8 @@ func (p *lifeParser) memoryBytes() int { return p.cells.memoryBytes() }
 func (p *lifeParser) buildPattern(int) (*Pattern, *Error) { return p.cells.buildPattern(), nil }
 
 func (p *lifeParser) parseLine(l *line) (err *Error) {
-	indent, body := l.indent(), l.body()
+	indent := l.indent()
+	body := l.body()
 	switch {
 	case p.inComment || len(body) > 0 && p.isComment(body):
 		if text, found := bytes.CutPrefix(body, []byte("#R")); found && !p.inComment {
@@ -50,7 +51,8 @@ func (p *lifeParser) parseLine(l *line) (err *Error) {
 		err = p.parseRow(l, len(indent), body)
 	default:
 		var cell point64
-		if cell, err = parseCoordinates(l, body); err == nil {
+		cell, err = parseCoordinates(l, body)
+		if err == nil {
 			err = p.addCell(l, cell)
 		}
 	}
@@ -92,7 +94,8 @@ func parseCoordinates(l *line, text []byte) (point64, *Error) {
 	var values [2]int64
 	for i, field := range fields {
 		var err error
-		if values[i], err = strconv.ParseInt(string(field), 10, 64); err != nil {
+		values[i], err = strconv.ParseInt(string(field), 10, 64)
+		if err != nil {
 			return point64{}, newLineError(l.number, "the coordinate %.40q is not a signed 64-bit integer", field)
 		}
 	}

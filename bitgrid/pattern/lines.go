@@ -64,7 +64,8 @@ func (s *lineSplitter) splitChunk(chunk []byte, handleLine func(*line) *Error) *
 		if err := handleLine(s.emitLine(text, continued)); err != nil {
 			return err
 		}
-		if start = end; !continued {
+		start = end
+		if !continued {
 			start++
 		}
 	}
@@ -82,7 +83,10 @@ func (s *lineSplitter) flushLine(handleLine func(*line) *Error) *Error {
 // emitLine returns text as the next line, which is valid until the next call.
 func (s *lineSplitter) emitLine(text []byte, continued bool) *line {
 	l := &s.current
-	l.text, l.number, l.offset, l.continued = text, s.lineCount+1, s.offset, continued
+	l.text = text
+	l.number = s.lineCount + 1
+	l.offset = s.offset
+	l.continued = continued
 	l.bodyStart, l.bodyEnd = trimSpaceBounds(text)
 	s.pending = s.pending[:0]
 	if continued {

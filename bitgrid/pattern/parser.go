@@ -113,7 +113,8 @@ func (p *parser) parseLine(l *line) *Error {
 	}
 	if p.format == nil {
 		var deferredErr *Error
-		if p.format, deferredErr = p.detectFormat(l); deferredErr != nil {
+		p.format, deferredErr = p.detectFormat(l)
+		if deferredErr != nil {
 			return deferredErr
 		}
 		if p.format == nil {
@@ -122,7 +123,8 @@ func (p *parser) parseLine(l *line) *Error {
 		}
 	}
 	if len(body) == 0 || p.format.isComment(body) {
-		if p.ignoredLineCount++; p.ignoredLineCount > maxIgnoredLines {
+		p.ignoredLineCount++
+		if p.ignoredLineCount > maxIgnoredLines {
 			return newLineError(l.number, "the file has more than %d blank or comment lines", maxIgnoredLines)
 		}
 	}

@@ -85,7 +85,8 @@ func (r *rleParser) parseRuns(l *line) *Error {
 		case c == '0' && r.count == 0:
 			return l.newColumnError(i, "a run count begins with 0; expected 1 to 9")
 		case '0' <= c && c <= '9':
-			if r.count = r.count*10 + int(c-'0'); r.count > MaxSide {
+			r.count = r.count*10 + int(c-'0')
+			if r.count > MaxSide {
 				return l.newColumnError(i, "a run count exceeds the limit of %d cells a side", MaxSide)
 			}
 		case isSpace(c):
@@ -163,7 +164,7 @@ func (r *rleParser) checkState(l *line, index, state int) *Error {
 	case !r.isHistory && state > 1:
 		return l.newColumnError(index, "state %d in a two-state pattern; expected 'b' or 'o', or the rule LifeHistory", state)
 	case state == historyBoundaryState:
-		return l.newColumnError(index, "state %d of LifeHistory changes the rule by killing its neighbours; expected states 0 to 5", state)
+		return l.newColumnError(index, "state %d of LifeHistory changes the rule by killing its neighbors; expected states 0 to 5", state)
 	case state > historyBoundaryState:
 		return l.newColumnError(index, "LifeHistory has no state %d; expected states 0 to 5", state)
 	}

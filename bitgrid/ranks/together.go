@@ -107,7 +107,8 @@ func (s *session) runNonRoot(work func() error) error {
 		if status.Failed {
 			err = ErrFailed
 		}
-		if jobResult <- err; err != nil {
+		jobResult <- err
+		if err != nil {
 			s.cancelWork(err)
 		}
 	})

@@ -41,7 +41,8 @@ func (v *View) newDenseWriter(out *bufio.Writer, inactive, active byte, rowSuffi
 
 // writeLayer writes all rows of the frame. layer may be nil.
 func (w *denseWriter) writeLayer(layer *bitmap.Sparse) error {
-	inactiveBytes, difference := uint64(w.inactive)*lowBitOfEachByte, uint64(w.inactive^w.active)
+	inactiveBytes := uint64(w.inactive) * lowBitOfEachByte
+	difference := uint64(w.inactive ^ w.active)
 	row := 0 // the index of the row in paddedRow
 	for origin, word := range w.scanner.Words(layer) {
 		offset := origin.Sub(w.origin)

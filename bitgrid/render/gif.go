@@ -59,7 +59,8 @@ func (v *View) checkScaledGIFSize(scale int) error {
 	if v.lastCycle >= maxGIFFrames {
 		return fmt.Errorf("%w: the animation has the cycles 0 to %d, and the limit is %d frames", ErrTooLarge, v.lastCycle, maxGIFFrames)
 	}
-	size, frameCount := v.newGIFLayout(scale).imageSize, v.lastCycle+1
+	size := v.newGIFLayout(scale).imageSize
+	frameCount := v.lastCycle + 1
 	if float64(size.X)*float64(size.Y)*float64(frameCount) > maxGIFPixels {
 		return fmt.Errorf("%w: the animation needs %d frames of at least %d×%d pixels, and the limit is %d million in all",
 			ErrTooLarge, frameCount, size.X, size.Y, maxGIFPixels/1_000_000)
@@ -76,9 +77,12 @@ func (v *View) chooseGIFLayout() gifLayout {
 }
 
 func (v *View) writeGIF(w io.Writer) error {
-	layout, palette, drawCycle := v.chooseGIFLayout(), newDistancePalette(), v.drawSingleLayer
+	layout := v.chooseGIFLayout()
+	palette := newDistancePalette()
+	drawCycle := v.drawSingleLayer
 	if v.projection != nil {
-		palette, drawCycle = newCountPalette(), v.drawProjection
+		palette = newCountPalette()
+		drawCycle = v.drawProjection
 	}
 	animation := gif.GIF{Config: image.Config{ColorModel: palette, Width: layout.imageSize.X, Height: layout.imageSize.Y}}
 	for cycle := range v.lastCycle + 1 {
@@ -111,7 +115,8 @@ func (v *View) drawSingleLayer(frame canvas, layout gifLayout, cycle int) {
 // color scale, because the counts grow by orders of magnitude during a run.
 func (v *View) drawProjection(frame canvas, layout gifLayout, cycle int) {
 	grid := v.projection.findGrid(cycle)
-	maxCount, cellSize := grid.findMaxCount(), image.Pt(layout.scale, layout.scale)
+	maxCount := grid.findMaxCount()
+	cellSize := image.Pt(layout.scale, layout.scale)
 	for cell, count := range grid.nonzeroCounts() {
 		frame.fillRectangle(layout.layerOrigin.Add(cell.Sub(v.frameOrigin()).Mul(layout.scale)), cellSize, chooseCountShade(count, maxCount))
 	}

@@ -64,12 +64,16 @@ func newHeatMapLayout(counts []bitgrid.LayerCount) heatMapLayout {
 	var maxCount int64
 	for i, layer := range counts {
 		if i == 0 {
-			zSpan, wSpan = bitgrid.Only(layer.Z), bitgrid.Only(layer.W)
+			zSpan = bitgrid.Only(layer.Z)
+			wSpan = bitgrid.Only(layer.W)
 		}
-		zSpan, wSpan, maxCount = zSpan.Union(bitgrid.Only(layer.Z)), wSpan.Union(bitgrid.Only(layer.W)), max(maxCount, layer.Active)
+		zSpan = zSpan.Union(bitgrid.Only(layer.Z))
+		wSpan = wSpan.Union(bitgrid.Only(layer.W))
+		maxCount = max(maxCount, layer.Active)
 	}
 	scale := min(maxHeatMapCell, max(1, targetHeatMapSide/max(spanLength(zSpan), spanLength(wSpan))))
-	z, w := newHeatMapAxis(zSpan, scale, minLegendHeight), newHeatMapAxis(wSpan, scale, minLegendHeight)
+	z := newHeatMapAxis(zSpan, scale, minLegendHeight)
+	w := newHeatMapAxis(wSpan, scale, minLegendHeight)
 	left := borderWidth + measureLabel("w ") + w.measureTickLabel() + tickLabelGap + tickLength
 	return heatMapLayout{z, w, image.Pt(left, borderWidth+2*labelHeight), maxCount}
 }
@@ -80,7 +84,8 @@ func newHeatMapLayout(counts []bitgrid.LayerCount) heatMapLayout {
 func WriteHeatMap(w io.Writer, counts []bitgrid.LayerCount, title string) error {
 	const legendTitle = "active cells"
 	layout := newHeatMapLayout(counts)
-	origin, plotSize := layout.plotOrigin, image.Pt(layout.z.length, layout.w.length)
+	origin := layout.plotOrigin
+	plotSize := image.Pt(layout.z.length, layout.w.length)
 	legendOrigin := origin.Add(image.Pt(plotSize.X+2*borderWidth, 0))
 	right := max(legendOrigin.X+max(measureLegend(layout.maxCount), measureLabel(legendTitle)), origin.X+measureLabel(title))
 	picture := newCanvas(image.Pt(right+borderWidth, origin.Y+plotSize.Y+tickLength+2*labelHeight+borderWidth), newCountPalette())

@@ -48,7 +48,8 @@ func (c canvas) drawLegend(origin image.Point, height int, maxCount int64) {
 	if maxCount == 0 {
 		return
 	}
-	bottom, pixelsPerCount := origin.Y+height-1, float64(height-1)/float64(maxCount)
+	bottom := origin.Y + height - 1
+	pixelsPerCount := float64(height-1) / float64(maxCount)
 	for offset := range height {
 		count := int64(math.Round(float64(offset) / pixelsPerCount))
 		c.fillRectangle(image.Pt(origin.X, bottom-offset), image.Pt(legendBarWidth, 1), chooseCountShade(count, maxCount))

@@ -52,7 +52,8 @@ func encodeNPYHeader(shape []float64) []byte {
 }
 
 func (v *View) checkNPYSize() error {
-	shape, elementCount := v.computeNPYShape(), 1.0
+	shape := v.computeNPYShape()
+	elementCount := 1.0
 	for _, length := range shape {
 		if length > maxNPYAxisLength {
 			return fmt.Errorf("%w: an axis of the array has %.0f elements, and the limit is %d", ErrTooLarge, length, maxNPYAxisLength)

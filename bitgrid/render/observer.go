@@ -61,7 +61,8 @@ func (o *viewObserver) Taps(sweep bitgrid.Sweep) ([]bitgrid.Tap, error) {
 // tapProjection allocates the view's projection for a sweep of cycleCount cycles, and returns its tap.
 // Its size is checked before the run, with the light cone as the frame.
 func (o *viewObserver) tapProjection(cycleCount int) ([]bitgrid.Tap, error) {
-	v, lightCone := o.view, o.start.Bounds().Inset(-cycleCount)
+	v := o.view
+	lightCone := o.start.Bounds().Inset(-cycleCount)
 	v.frame.X = bitgrid.Span{Min: lightCone.Min.X, Max: lightCone.Max.X - 1}
 	v.frame.Y = bitgrid.Span{Min: lightCone.Min.Y, Max: lightCone.Max.Y - 1}
 	v.heapBytes = computeProjectionBytes(o.start.Bounds(), cycleCount)
@@ -108,7 +109,8 @@ func (o *viewObserver) storeLayer(patch *bitgrid.Patch, z int) {
 	}
 	v, layer := o.view, o.canonicalBitmaps[layerKey{patch.Cycle, z, patch.W}]
 	for origin, word := range patch.Words(z) {
-		minX, maxX := origin.X+bits.TrailingZeros64(word), origin.X+bits.Len64(word)-1
+		minX := origin.X + bits.TrailingZeros64(word)
+		maxX := origin.X + bits.Len64(word) - 1
 		if layer == nil {
 			layer = o.createBitmap(patch, z, image.Pt(minX, origin.Y))
 		}
@@ -127,7 +129,8 @@ func (o *viewObserver) storeLayer(patch *bitgrid.Patch, z int) {
 // createBitmap returns a new bitmap for the canonical layer z of patch, and registers
 // it under each selected mirror image. activeCell is any active cell of the layer.
 func (o *viewObserver) createBitmap(patch *bitgrid.Patch, z int, activeCell image.Point) *bitmap.Sparse {
-	v, layer := o.view, new(bitmap.Sparse)
+	v := o.view
+	layer := new(bitmap.Sparse)
 	o.canonicalBitmaps[layerKey{patch.Cycle, z, patch.W}] = layer
 	v.heapBytes += float64(layer.Bytes()) + mapEntryBytes
 	for imageZ, imageW := range patch.Images(z) {

@@ -55,7 +55,8 @@ func readLayer(picture *image.Paletted, view *View, origin image.Point, scale, z
 func TestPNGMatchesReference(t *testing.T) {
 	for _, c := range generateTestCases(5) {
 		view, file := c.render(t, PNG)
-		picture, grid := decodePNG(t, file), view.chooseLayerGrid()
+		picture := decodePNG(t, file)
+		grid := view.chooseLayerGrid()
 		var got []bitgrid.Cell
 		zCount := spanLength(view.frame.Z)
 		for i := range zCount * spanLength(view.frame.W) {
@@ -83,7 +84,8 @@ func TestPNGWrapsNarrowSelections(t *testing.T) {
 func TestSingleLayerGIFMatchesReference(t *testing.T) {
 	c := testCase{asymmetricStart, 3, 4, bitgrid.Layers{Z: bitgrid.Only(1), W: bitgrid.Only(-1)}}
 	view, file := c.render(t, GIF)
-	layout, expected := view.chooseGIFLayout(), c.computeReferenceCells(t)
+	layout := view.chooseGIFLayout()
+	expected := c.computeReferenceCells(t)
 	for cycle, frame := range decodeGIF(t, file, c.n+1) {
 		checkCells(t, c, view.formatFrameCaption(cycle), readLayer(frame, view, layout.layerOrigin, layout.scale, 1, -1), expected[cycle])
 	}
@@ -93,7 +95,8 @@ func TestProjectedGIFMatchesReference(t *testing.T) {
 	steady := testCase{"##\n##", 40, 3, selectAllLayers()}
 	for _, c := range append(generateTestCases(5), steady) {
 		view, file := c.render(t, GIF)
-		layout, cells := view.chooseGIFLayout(), c.computeReferenceCells(t)
+		layout := view.chooseGIFLayout()
+		cells := c.computeReferenceCells(t)
 		if expected := computeBounds(slices.Concat(cells...)); view.frame.X != expected.X || view.frame.Y != expected.Y {
 			t.Fatalf("frame of %+v is %v, expected the x and y of %v", c, view.frame, expected)
 		}
@@ -154,7 +157,8 @@ func TestHeatMapShadesEachLayer(t *testing.T) {
 		if err := WriteHeatMap(&file, counts, "title"); err != nil {
 			t.Fatalf("WriteHeatMap(%v): %v", counts, err)
 		}
-		picture, layout := decodePNG(t, &file), newHeatMapLayout(counts)
+		picture := decodePNG(t, &file)
+		layout := newHeatMapLayout(counts)
 		inactiveLayer := bitgrid.LayerCount{Z: counts[0].Z / 2, W: counts[0].W}
 		for i, layer := range append(counts, inactiveLayer) {
 			x, _ := layout.z.locate(layer.Z)

@@ -47,7 +47,8 @@ func (v *View) measureAxisLabel() int {
 }
 
 func (v *View) newLayerGrid(scale int) layerGrid {
-	zCount, wCount := spanLength(v.frame.Z), spanLength(v.frame.W)
+	zCount := spanLength(v.frame.Z)
+	wCount := spanLength(v.frame.W)
 	g := layerGrid{origin: image.Pt(borderWidth, borderWidth+labelHeight), layerSize: v.frameSize().Mul(scale), scale: scale, columnCount: zCount,
 		isWrapped: min(zCount, wCount) == 1 || max(zCount, wCount) > maxGridAspect*min(zCount, wCount)}
 	gap, rowCount := max(2, min(scale, borderWidth)), wCount
@@ -84,11 +85,14 @@ func (v *View) chooseLayerGrid() layerGrid {
 func (v *View) checkPNGSize() error { return v.checkImageSize(v.newLayerGrid(1).imageSize, 1) }
 
 func (v *View) writePNG(w io.Writer) error {
-	grid, frame := v.chooseLayerGrid(), v.frame
+	grid := v.chooseLayerGrid()
+	frame := v.frame
 	picture := newCanvas(grid.imageSize, newDistancePalette())
-	maxDistance, layerIndex := max(frame.Z.Max, -frame.Z.Min, frame.W.Max, -frame.W.Min), 0
+	maxDistance := max(frame.Z.Max, -frame.Z.Min, frame.W.Max, -frame.W.Min)
+	layerIndex := 0
 	for key, layer := range v.frameLayers() {
-		origin, shade := grid.computeLayerOrigin(layerIndex), chooseDistanceShade(max(key.z, -key.z, key.w, -key.w), maxDistance)
+		origin := grid.computeLayerOrigin(layerIndex)
+		shade := chooseDistanceShade(max(key.z, -key.z, key.w, -key.w), maxDistance)
 		picture.fillRectangle(origin, grid.layerSize, layerColor)
 		v.drawLayerLabels(picture, &grid, origin, key)
 		for cell := range layer.Cells() {
@@ -107,7 +111,8 @@ func (v *View) drawLayerLabels(picture canvas, grid *layerGrid, origin image.Poi
 		return
 	}
 	// If layers are smaller than their labels, only multiples of the interval have one.
-	zInterval, wInterval := (v.measureAxisLabel()-1)/grid.pitch.X+1, glyphHeight/grid.pitch.Y+1
+	zInterval := (v.measureAxisLabel()-1)/grid.pitch.X + 1
+	wInterval := glyphHeight/grid.pitch.Y + 1
 	if key.w == v.frame.W.Min && key.z%zInterval == 0 {
 		picture.drawLabel(topLabelOrigin, formatSpan("z", bitgrid.Only(key.z)))
 	}

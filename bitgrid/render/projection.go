@@ -64,7 +64,8 @@ func (p *projection) receivePatch(patch bitgrid.Patch) error {
 func (g *countGrid) addPatch(patch *bitgrid.Patch) {
 	var buffer [maxBatchLayers][]uint64
 	for z := patch.Z.Min; z <= patch.Z.Max; {
-		imageCount, batch := countImages(patch, z), buffer[:0]
+		imageCount := countImages(patch, z)
+		batch := buffer[:0]
 		for ; z <= patch.Z.Max && len(batch) < maxBatchLayers && countImages(patch, z) == imageCount; z++ {
 			batch = append(batch, patch.Rows(z))
 		}
@@ -94,8 +95,14 @@ func sumBitPositions(layers [][]uint64, row int) (sums [8]uint64, union uint64) 
 	for _, rows := range layers {
 		word := rows[row] >> kernel.Margin
 		union |= word
-		s0, s1, s2, s3 = s0+word&lowBitOfEachByte, s1+word>>1&lowBitOfEachByte, s2+word>>2&lowBitOfEachByte, s3+word>>3&lowBitOfEachByte
-		s4, s5, s6, s7 = s4+word>>4&lowBitOfEachByte, s5+word>>5&lowBitOfEachByte, s6+word>>6&lowBitOfEachByte, s7+word>>7&lowBitOfEachByte
+		s0 += word & lowBitOfEachByte
+		s1 += word >> 1 & lowBitOfEachByte
+		s2 += word >> 2 & lowBitOfEachByte
+		s3 += word >> 3 & lowBitOfEachByte
+		s4 += word >> 4 & lowBitOfEachByte
+		s5 += word >> 5 & lowBitOfEachByte
+		s6 += word >> 6 & lowBitOfEachByte
+		s7 += word >> 7 & lowBitOfEachByte
 	}
 	return [8]uint64{s0, s1, s2, s3, s4, s5, s6, s7}, union
 }

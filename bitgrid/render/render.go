@@ -151,7 +151,8 @@ func (v *View) applyFixedSpans(b bitgrid.Bounds) bitgrid.Bounds {
 // expandFrame makes the frame contain the active cell.
 func (v *View) expandFrame(cell bitgrid.Cell) {
 	if !v.hasActiveCells {
-		v.frame, v.hasActiveCells = v.applyFixedSpans(cell.Bounds()), true
+		v.frame = v.applyFixedSpans(cell.Bounds())
+		v.hasActiveCells = true
 	}
 	v.frame = v.frame.Union(cell.Bounds())
 }

@@ -44,7 +44,8 @@ func TestCaptureRejectsInvalidArguments(t *testing.T) {
 // captureInCountBudget calls Capture with the smallest budget in which Count succeeds.
 func captureInCountBudget(t *testing.T, c testCase, format Format) error {
 	t.Helper()
-	start, options := c.parseStart(t), bitgrid.Options{Dims: c.dims, MaxMemory: 1}
+	start := c.parseStart(t)
+	options := bitgrid.Options{Dims: c.dims, MaxMemory: 1}
 	plan, err := bitgrid.NewPlan(t.Context(), start, c.n, options)
 	if err != nil {
 		t.Fatalf("NewPlan(n=%d): %v", c.n, err)

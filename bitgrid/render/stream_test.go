@@ -50,7 +50,10 @@ func TestNPYMatchesReference(t *testing.T) {
 		if got, _ := view.Bounds(); got != frame {
 			t.Fatalf("Bounds() of %+v = %v, expected %v", c, got, frame)
 		}
-		xCount, yCount, zCount, wCount := spanLength(frame.X), spanLength(frame.Y), spanLength(frame.Z), spanLength(frame.W)
+		xCount := spanLength(frame.X)
+		yCount := spanLength(frame.Y)
+		zCount := spanLength(frame.Z)
+		wCount := spanLength(frame.W)
 		shape := fmt.Sprintf("%d, %d, %d", zCount, yCount, xCount)
 		if c.dims == 4 {
 			shape = fmt.Sprintf("%d, %s", wCount, shape)

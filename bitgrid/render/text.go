@@ -13,9 +13,11 @@ func (v *View) computeTextBytes() float64 {
 	if !v.hasActiveCells {
 		return 0
 	}
-	zCount, wCount := float64(spanLength(v.frame.Z)), float64(spanLength(v.frame.W))
+	zCount := float64(spanLength(v.frame.Z))
+	wCount := float64(spanLength(v.frame.W))
 	// Each layer has a caption and a blank line, except that the last has no blank line.
-	fixedBytes, coordinateBytes := len("z=\n\n"), sumDecimalLengths(v.frame.Z)*wCount
+	fixedBytes := len("z=\n\n")
+	coordinateBytes := sumDecimalLengths(v.frame.Z) * wCount
 	if !v.is3D {
 		fixedBytes += len(", w=")
 		coordinateBytes += sumDecimalLengths(v.frame.W) * zCount
@@ -37,7 +39,8 @@ func (v *View) checkTextSize() error { return v.checkStreamSize(v.computeTextByt
 
 func (v *View) writeText(w io.Writer) error {
 	out := bufio.NewWriterSize(w, writeBufferBytes)
-	cells, separator := v.newDenseWriter(out, '.', '#', "\n"), ""
+	cells := v.newDenseWriter(out, '.', '#', "\n")
+	separator := ""
 	for key, layer := range v.frameLayers() {
 		fmt.Fprint(out, separator, v.formatCaption(key.z, key.w), "\n")
 		separator = "\n"

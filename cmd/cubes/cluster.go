@@ -33,7 +33,8 @@ func (c *countCommand) countOnRanks(ctx context.Context, path string) error {
 			return pathfmt.WrapError(path, runErr)
 		}, func(jobErr error) {
 			_ = c.results.flush() // jobErr takes precedence
-			if c.results.bar.clear(); ctx.Err() != nil {
+			c.results.bar.clear()
+			if ctx.Err() != nil {
 				jobErr = context.Cause(ctx)
 			}
 			printError(selectRunError(runErr, jobErr))
@@ -57,14 +58,17 @@ func (c *countCommand) broadcastStart(ctx context.Context, path string) (start *
 		Seed int
 	}
 	if ranks.IsFirst(c.options.Ranks) {
-		if start, err = c.readStart(path); err != nil {
+		start, err = c.readStart(path)
+		if err != nil {
 			return nil, err
 		}
 		var rle bytes.Buffer
 		_ = pattern.WriteRLE(&rle, start.Bounds().Max, start.Cells()) // writes to a bytes.Buffer cannot fail
-		message.RLE, message.Seed = rle.Bytes(), c.seed
+		message.RLE = rle.Bytes()
+		message.Seed = c.seed
 	}
-	if message, err = ranks.Broadcast(ctx, c.options.Ranks, message); err != nil || start != nil {
+	message, err = ranks.Broadcast(ctx, c.options.Ranks, message)
+	if err != nil || start != nil {
 		return start, err
 	}
 	c.seed = message.Seed

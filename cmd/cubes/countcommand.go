@@ -61,7 +61,8 @@ func configureCountCommand(isSeries bool, command *cobra.Command) *cobra.Command
 func (c *countCommand) writeCounts(ctx context.Context, paths []string) (err error) {
 	var out io.Writer = os.Stdout
 	if c.useMPI {
-		if out, err = mpi.IsolateStdout(); err != nil {
+		out, err = mpi.IsolateStdout()
+		if err != nil {
 			return err
 		}
 	}

@@ -46,9 +46,11 @@ func (f *countFormatter) formatCount(path string, cycle int, active string) stri
 
 // formatCSVRow prepends the header to the first row, so that a refused run prints nothing.
 func (f *countFormatter) formatCSVRow(path string, cycle int, active string) string {
-	header, row := "cycle,active\n", fmt.Sprintf("%d,%s\n", cycle, active)
+	header := "cycle,active\n"
+	row := fmt.Sprintf("%d,%s\n", cycle, active)
 	if f.multipleFiles {
-		header, row = "file,"+header, formatCSVPath(path)+","+row
+		header = "file," + header
+		row = formatCSVPath(path) + "," + row
 	}
 	if f.headerDone {
 		return row

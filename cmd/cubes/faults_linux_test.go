@@ -52,7 +52,8 @@ func TestSignalStopsRunWithProgressBar(t *testing.T) {
 			terminalOutput := bufio.NewReader(master)
 			for line := ""; !strings.Contains(line, "cell updates/s") || !strings.Contains(line, " left"); {
 				var err error
-				if line, err = terminalOutput.ReadString('\r'); err != nil {
+				line, err = terminalOutput.ReadString('\r')
+				if err != nil {
 					t.Fatalf("reading the terminal: %v, expected a progress bar", err)
 				}
 			}

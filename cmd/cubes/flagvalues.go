@@ -55,7 +55,8 @@ func (f *pathFlag) Type() string   { return "PATH" }
 func (f *pathFlag) String() string { return string(*f) }
 
 func (f *pathFlag) Set(text string) error {
-	if *f = pathFlag(text); text == "" {
+	*f = pathFlag(text)
+	if text == "" {
 		return errors.New("the path is empty")
 	}
 	return nil

@@ -95,7 +95,8 @@ func TestCountInputForms(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, row := range rows[1:] {
-		path, expectedError := filepath.Join(dir, row[0]), row[3]
+		path := filepath.Join(dir, row[0])
+		expectedError := row[3]
 		for dims, expectedCount := range map[string]string{"3": row[1], "4": row[2]} {
 			var stderr strings.Builder
 			command := exec.Command("cubes", "count", "--dims", dims, path)

@@ -71,7 +71,8 @@ func (f *outputFile) createTemp() (err error) {
 	f.target = resolveSymlinks(f.path)
 	dir, _ := filepath.Split(f.target)
 	// Unlike os.CreateTemp, this lets the umask decide the permissions of a new file.
-	if f.temp, err = os.OpenFile(dir+".cubes-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	f.temp, err = os.OpenFile(dir+".cubes-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
 		return err
 	}
 	// After a signal, the process may exit before the caller's deferred discard runs.

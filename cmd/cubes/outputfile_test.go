@@ -45,7 +45,8 @@ func TestReplaceFileKeepsOldFileOnFailure(t *testing.T) {
 				}
 				return expected
 			})
-			if cancel(); !errors.Is(err, expected) {
+			cancel()
+			if !errors.Is(err, expected) {
 				t.Errorf("replaceFile after %d bytes = %v, expected %v", size, err, expected)
 			}
 			checkOnlyFile(t, path, "old")
@@ -55,7 +56,8 @@ func TestReplaceFileKeepsOldFileOnFailure(t *testing.T) {
 
 func TestReplaceFileKeepsPermissions(t *testing.T) {
 	for _, size := range []int{0, 1, 2 * outputBufferBytes} {
-		path, content := createOldFile(t), strings.Repeat("x", size)
+		path := createOldFile(t)
+		content := strings.Repeat("x", size)
 		if err := replaceFile(t.Context(), path, func(w io.Writer) error { _, err := io.WriteString(w, content); return err }); err != nil {
 			t.Fatalf("replaceFile with %d bytes = %v, expected nil", size, err)
 		}

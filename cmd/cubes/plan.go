@@ -71,7 +71,8 @@ The exit status is 0 whether or not the run fits.`,
 	const maxRanks = 1 << 16
 	command.Flags().Var(intFlag{&p.rankCount, 1, maxRanks}, "ranks", "plan for `P` MPI ranks, each on a host like this one")
 	command.RunE = func(command *cobra.Command, paths []string) error {
-		if p.asJSON, p.multipleFiles = *asJSON, len(paths) > 1; !p.usesBitgrid() {
+		p.asJSON, p.multipleFiles = *asJSON, len(paths) > 1
+		if !p.usesBitgrid() {
 			return p.newDimsError("plan")
 		}
 		if p.multipleFiles && p.options.WorkDir != "" {
@@ -110,15 +111,23 @@ func (p *planCommand) newRecord(path string, plan bitgrid.Plan, rankMemory []uin
 		Budget: plan.Budget, Fits: plan.Fits(), CellUpdates: plan.CellUpdates, Seconds: seconds, MaxCycles: plan.MaxCycles, Fate: "unsettled",
 		DeviceMemory: plan.DeviceMemory, DeviceBudget: plan.DeviceBudget}
 	if fate := plan.Fate; fate.Settles {
-		if record.Fate, record.FateCycle, record.FateActive = "freezes", &fate.Cycle, &fate.Active; fate.Active == 0 {
+		record.Fate = "freezes"
+		record.FateCycle = &fate.Cycle
+		record.FateActive = &fate.Active
+		if fate.Active == 0 {
 			record.Fate = "dies"
 		}
 	}
 	if p.options.WorkDir != "" {
-		record.Strips, record.Disk, record.FreeDisk = &plan.Strips, &plan.Disk, &plan.FreeDisk
+		record.Strips = &plan.Strips
+		record.Disk = &plan.Disk
+		record.FreeDisk = &plan.FreeDisk
 	}
 	if p.rankCount > 0 {
-		record.Strips, record.Ranks, record.RankMemory, record.Traffic = &plan.Strips, p.rankCount, rankMemory, &plan.Traffic
+		record.Strips = &plan.Strips
+		record.Ranks = p.rankCount
+		record.RankMemory = rankMemory
+		record.Traffic = &plan.Traffic
 		record.RankDeviceMemory = plan.RankDeviceMemory()
 	}
 	return record

@@ -56,7 +56,8 @@ func newProgressBar(isTerminal bool, fileCount int, startTime time.Time) *progre
 // showProgress shows the progress of the current file's run.
 func (p *progressBar) showProgress(progress bitgrid.Progress) {
 	p.showIfDue(func() string {
-		elapsed, doneFraction := time.Since(p.fileStartTime), progress.Fraction-progress.Resumed
+		elapsed := time.Since(p.fileStartTime)
+		doneFraction := progress.Fraction - progress.Resumed
 		rate := humanize.SIWithDigits(doneFraction*progress.CellUpdates/elapsed.Seconds(), 1, "")
 		return fmt.Sprintf("%s %s cell updates/s, %v left%s", p.formatBar(progress.Fraction), rate, estimateRemainingTime(elapsed, doneFraction, 1-progress.Fraction), p.formatFileIndex())
 	})
@@ -72,7 +73,8 @@ func (p *progressBar) showCycle(cycle, cycleCount int, memoryBytes uint64) {
 // advanceFile counts the current file as done and shows the file count, since small runs report no progress.
 func (p *progressBar) advanceFile() {
 	p.mutex.Lock()
-	p.doneFileCount, p.fileStartTime = p.doneFileCount+1, time.Now()
+	p.doneFileCount++
+	p.fileStartTime = time.Now()
 	hasMoreFiles := p.doneFileCount < p.fileCount
 	p.mutex.Unlock()
 	if hasMoreFiles {

@@ -11,7 +11,8 @@ import (
 
 // newTestBar returns a bar that started elapsed ago, and the buffer that it writes to.
 func newTestBar(elapsed time.Duration, isTerminal bool, fileCount int) (*progressBar, *strings.Builder) {
-	bar, out := newProgressBar(isTerminal, fileCount, time.Now().Add(-elapsed)), new(strings.Builder)
+	bar := newProgressBar(isTerminal, fileCount, time.Now().Add(-elapsed))
+	out := new(strings.Builder)
 	bar.out = out
 	return bar, out
 }

@@ -154,7 +154,8 @@ func (c *showCommand) formatFrame(view *render.View) string {
 
 // formatSizeHint returns advice for output that is too large.
 func (c *showCommand) formatSizeHint() string {
-	isOneZ, isOneW := c.layers.Z.Min == c.layers.Z.Max, c.options.Dims == 3 || c.layers.W.Min == c.layers.W.Max
+	isOneZ := c.layers.Z.Min == c.layers.Z.Max
+	isOneW := c.options.Dims == 3 || c.layers.W.Min == c.layers.W.Max
 	switch {
 	case c.format == render.GIF || isOneZ && isOneW:
 		return "use a smaller -n or a smaller start"

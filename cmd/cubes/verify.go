@@ -28,7 +28,8 @@ exits 1. For more cycles than the reference can run, use count --audit.`,
   cubes verify --reference sparse --dims 3 a.txt b.rle`,
 		Args: requireFiles,
 	}
-	flags, asJSON := addRunFlags(command, reference.MaxDims), addJSONFlag(command)
+	flags := addRunFlags(command, reference.MaxDims)
+	asJSON := addJSONFlag(command)
 	var referenceNames []string
 	for _, r := range references {
 		referenceNames = append(referenceNames, r.Name)

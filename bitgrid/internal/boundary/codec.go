@@ -64,12 +64,16 @@ func (c *Codec) encodeGaps(words []uint64, maxBytes int) bool {
 	gapCount, clearBits := 0, 0 // clearBits counts from the last set bit
 	for _, word := range words {
 		// Zero words are rare and consecutive, so both branches are predictable.
-		if clearBits += bits.TrailingZeros64(word); clearBits >= gapEscape {
-			gaps[gapCount], gapCount, clearBits = gapEscape, gapCount+1, clearBits-gapEscape
+		clearBits += bits.TrailingZeros64(word)
+		if clearBits >= gapEscape {
+			gaps[gapCount] = gapEscape
+			gapCount++
+			clearBits -= gapEscape
 		}
 		if word != 0 {
 			gaps[gapCount] = byte(clearBits)
-			gapCount, clearBits = appendWordGaps(gaps, gapCount+1, word), bits.LeadingZeros64(word)
+			gapCount = appendWordGaps(gaps, gapCount+1, word)
+			clearBits = bits.LeadingZeros64(word)
 		}
 		if gapCount > maxBytes {
 			break
@@ -82,7 +86,8 @@ func (c *Codec) encodeGaps(words []uint64, maxBytes int) bool {
 // appendWordGaps writes the gaps between the set bits of word to gaps[offset:], and returns their end offset.
 // It writes seven per iteration, because a loop over single bits would mispredict its exit.
 func appendWordGaps(gaps []byte, offset int, word uint64) (end int) {
-	end, previous := offset+bits.OnesCount64(word)-1, bits.TrailingZeros64(word)
+	end = offset + bits.OnesCount64(word) - 1
+	previous := bits.TrailingZeros64(word)
 	nextGap := func() byte {
 		word &= word - 1
 		bitIndex := bits.TrailingZeros64(word)
@@ -148,7 +153,8 @@ func (c *Codec) decodeHuffman(body []byte, maxBytes int) error {
 	if err != nil {
 		return fmt.Errorf("invalid Huffman stream: %w", err)
 	}
-	if c.gaps = append(c.gaps[:0], gaps...); len(gaps) != int(gapCount) {
+	c.gaps = append(c.gaps[:0], gaps...)
+	if len(gaps) != int(gapCount) {
 		return fmt.Errorf("%d decompressed gaps, expected %d", len(gaps), gapCount)
 	}
 	return nil
@@ -168,7 +174,8 @@ func decodeGaps(gaps []byte, words []uint64) error {
 		if index != wordIndex {
 			word = 0
 		}
-		if wordIndex, word = index, word|1<<(bitIndex%64); index >= uint(len(words)) {
+		wordIndex, word = index, word|1<<(bitIndex%64)
+		if index >= uint(len(words)) {
 			return fmt.Errorf("set bit in word %d, expected %d words", index, len(words))
 		}
 		words[index] = word

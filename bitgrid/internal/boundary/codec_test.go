@@ -8,9 +8,11 @@ import (
 
 // randomWords returns runs of zero words, and of words whose bits are set with probability 2^-sparsity.
 func randomWords(random *rand.Rand, wordCount, sparsity int) []uint64 {
-	words, inZeroRun := make([]uint64, wordCount), false
+	words := make([]uint64, wordCount)
+	inZeroRun := false
 	for i := range words {
-		if inZeroRun = inZeroRun != (random.IntN(200) == 0); !inZeroRun {
+		inZeroRun = inZeroRun != (random.IntN(200) == 0)
+		if !inZeroRun {
 			words[i] = ^uint64(0)
 			for range sparsity {
 				words[i] &= random.Uint64()
@@ -21,11 +23,13 @@ func randomWords(random *rand.Rand, wordCount, sparsity int) []uint64 {
 }
 
 func TestCodecRoundTripInEveryEncoding(t *testing.T) {
-	random, encodings := rand.New(rand.NewPCG(1, 1)), map[byte]bool{}
+	random := rand.New(rand.NewPCG(1, 1))
+	encodings := map[byte]bool{}
 	var encoder, decoder Codec
 	for i := range 400 {
 		words := randomWords(random, random.IntN(1<<random.IntN(18)), random.IntN(14))
-		record, got := encoder.encode(words, i%8 != 0), slices.Repeat([]uint64{7}, len(words))
+		record := encoder.encode(words, i%8 != 0)
+		got := slices.Repeat([]uint64{7}, len(words))
 		if len(record) > 1+8*len(words) {
 			t.Fatalf("case %d: encode(%d words) has %d bytes, expected at most %d", i, len(words), len(record), 1+8*len(words))
 		}

@@ -81,7 +81,8 @@ func (f *Format) RowCount(band, t int) int {
 // FindRecord returns the record of block in the segment of band that lies
 // between the same multiples of CyclesPerRecord as cycle t, and whether it exists.
 func (f *Format) FindRecord(band int, block geometry.Block, t int) (Record, bool) {
-	tiling, aligned := f.Tiling(), t-t%CyclesPerRecord
+	tiling := f.Tiling()
+	aligned := t - t%CyclesPerRecord
 	first, last := tiling.CycleRange(block)
 	record := Record{block, max(first, aligned, f.FirstCycle(band)), min(last, aligned+CyclesPerRecord-1, f.Domain.Cycles)}
 	return record, record.FirstCycle <= record.LastCycle
@@ -90,7 +91,8 @@ func (f *Format) FindRecord(band int, block geometry.Block, t int) (Record, bool
 // Records yields the result of FindRecord for every block that has one.
 func (f *Format) Records(band, t int) iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		tiling, aligned := f.Tiling(), t-t%CyclesPerRecord
+		tiling := f.Tiling()
+		aligned := t - t%CyclesPerRecord
 		grid := tiling.Grid(aligned, min(aligned+CyclesPerRecord-1, f.Domain.Cycles))
 		for i := range grid.Size() {
 			if record, exists := f.FindRecord(band, grid.Block(i), t); exists && !yield(record) {
@@ -116,11 +118,13 @@ func (f *Format) BandCount() int {
 
 // countRecords returns the number of records in the segment of band.
 func (f *Format) countRecords(band int) (count int) {
-	tiling, firstCycle := f.Tiling(), f.FirstCycle(band)
+	tiling := f.Tiling()
+	firstCycle := f.FirstCycle(band)
 	grid := tiling.Grid(0, f.Domain.Cycles)
 	for i := range grid.Size() {
 		first, last := tiling.CycleRange(grid.Block(i))
-		if first, last = max(first, firstCycle), min(last, f.Domain.Cycles); first <= last {
+		first, last = max(first, firstCycle), min(last, f.Domain.Cycles)
+		if first <= last {
 			count += last/CyclesPerRecord - first/CyclesPerRecord + 1
 		}
 	}
@@ -156,7 +160,8 @@ func (f *Format) hasRecord(band int, record Record) bool {
 
 // findKey returns the record of band that has key, and whether it exists.
 func (f *Format) findKey(band int, key recordKey) (Record, bool) {
-	block, tiling := geometry.Block{IndexW: int(key.IndexW), IndexZ: int(key.IndexZ)}, f.Tiling()
+	block := geometry.Block{IndexW: int(key.IndexW), IndexZ: int(key.IndexZ)}
+	tiling := f.Tiling()
 	if _, inGrid := new(tiling.Grid(0, f.Domain.Cycles)).Index(block); !inGrid {
 		return Record{}, false
 	}
@@ -169,7 +174,8 @@ func (f *Format) findKey(band int, key recordKey) (Record, bool) {
 func (f *Format) checkUnusedBits(band int, record Record, words []uint64) error {
 	tiling := f.Tiling()
 	for t := record.FirstCycle; t <= record.LastCycle; t++ {
-		tile, rowCount := tiling.Tile(record.Block, t), f.RowCount(band, t)
+		tile := tiling.Tile(record.Block, t)
+		rowCount := f.RowCount(band, t)
 		usedRows := f.Domain.CountRowsInBand(f.Sizes.BandRows, band, t)
 		if t == 0 {
 			usedRows = 0

@@ -23,15 +23,18 @@ func TestRecordsCoverEveryLayerOnceWithinBounds(t *testing.T) {
 		f := &Format{Domain: geometry.NewDomain(image.Rect(0, 0, 63+random.IntN(60), 100), symmetry, random.IntN(70)),
 			Sizes: Sizes{RowAlignment * (1 + random.IntN(8)), 2 + random.IntN(MaxTileBricks-1), 2 + random.IntN(150)}}
 		f.Column = 1 + random.IntN(f.Domain.FullStrip().End-1)
-		band, tiling := random.IntN(f.BandCount()), f.Tiling()
-		records, layerCounts := listRecords(f, band), make([]int64, f.Domain.Cycles+1)
+		band := random.IntN(f.BandCount())
+		tiling := f.Tiling()
+		records := listRecords(f, band)
+		layerCounts := make([]int64, f.Domain.Cycles+1)
 		if got := f.countRecords(band); got != len(records) || float64(got) > f.maxRecordCount() {
 			t.Fatalf("%+v: countRecords(%d) = %d, expected %d and at most %v", f, band, got, len(records), f.maxRecordCount())
 		}
 		segmentBytes := trailerBytes + checksumBytes
 		for _, record := range records {
 			wordCount := f.WordCount(band, record)
-			if segmentBytes += entryBytes + encodingBytes + 8*wordCount; float64(wordCount) > f.maxRecordWords() {
+			segmentBytes += entryBytes + encodingBytes + 8*wordCount
+			if float64(wordCount) > f.maxRecordWords() {
 				t.Fatalf("%+v: WordCount(%d, %v) = %d, expected at most %v", f, band, record, wordCount, f.maxRecordWords())
 			}
 			for cycle := record.FirstCycle; cycle <= record.LastCycle; cycle++ {

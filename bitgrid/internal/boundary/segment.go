@@ -78,7 +78,8 @@ func (w *Writer) writeEncoded(key recordKey, encoded []byte) error {
 	entry := indexEntry{key, uint32(len(encoded)), Checksum(encoded)}
 	w.mutex.Lock()
 	offset := w.size
-	w.entries, w.size = append(w.entries, entry), offset+int64(len(encoded))
+	w.entries = append(w.entries, entry)
+	w.size = offset + int64(len(encoded))
 	w.mutex.Unlock()
 	_, err := w.segment.WriteAt(encoded, offset)
 	return err
@@ -140,7 +141,8 @@ func (b *Boundary) Open(ctx context.Context, band int) (*Reader, error) {
 }
 
 func (r *Reader) readIndex() error {
-	format, size := &r.boundary.Format, r.segment.Size()
+	format := &r.boundary.Format
+	size := r.segment.Size()
 	trailerOffset := size - trailerBytes - checksumBytes
 	if trailerOffset < 0 {
 		return corruptf("size %d bytes, expected at least %d", size, trailerBytes+checksumBytes)
@@ -154,7 +156,8 @@ func (r *Reader) readIndex() error {
 		return corruptf("%d index entries, expected at most %d", stored.EntryCount, maxCount)
 	}
 	indexOffset := trailerOffset - int64(stored.EntryCount)*entryBytes
-	index, entries := make([]byte, size-indexOffset), make([]indexEntry, stored.EntryCount)
+	index := make([]byte, size-indexOffset)
+	entries := make([]indexEntry, stored.EntryCount)
 	if _, err := r.segment.ReadAt(index, indexOffset); err != nil {
 		return err
 	}

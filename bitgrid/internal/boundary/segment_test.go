@@ -27,7 +27,8 @@ func newTestRecords(f *Format) (contents [][]uint64) {
 		words := make([]uint64, f.WordCount(testBand, record))
 		for j, word := range randomWords(random, len(words), []int{3, 64, 1, 8}[i%4]) {
 			for ; word != 0; word &= word - 1 {
-				if words[j] ^= word & -word; f.checkUnusedBits(testBand, record, words) != nil {
+				words[j] ^= word & -word
+				if f.checkUnusedBits(testBand, record, words) != nil {
 					words[j] ^= word & -word
 				}
 			}
@@ -101,7 +102,8 @@ func TestReaderDetectsEveryBitFlip(t *testing.T) {
 // Every segment here has valid checksums.
 func TestReaderRejectsSegmentOfAnotherShape(t *testing.T) {
 	format := newTestBoundary().Format
-	contents, firstRecord := newTestRecords(&format), listRecords(&format, testBand)[0]
+	contents := newTestRecords(&format)
+	firstRecord := listRecords(&format, testBand)[0]
 	wordCount := len(contents[0])
 	// replaceRecord overwrites firstRecord, which writeSegment stores last.
 	replaceRecord := func(encoded ...byte) func(*Writer) {
@@ -142,7 +144,8 @@ func TestReaderRejectsSegmentOfAnotherShape(t *testing.T) {
 		{"invalid Huffman table", replaceRecord(encodingHuffmanGaps, 1, 0, 0, 0), nil},
 	} {
 		b := newTestBoundary()
-		if writeSegment(t, b, contents, c.modifySegment); c.modifyBoundary != nil {
+		writeSegment(t, b, contents, c.modifySegment)
+		if c.modifyBoundary != nil {
 			c.modifyBoundary(b)
 		}
 		if _, err := readSegment(t, b); !strings.Contains(fmt.Sprint(err), c.expected) {
@@ -157,7 +160,8 @@ func TestReaderRejectsSegmentOfAnotherShape(t *testing.T) {
 func TestWriterRejectsRecordsOfAnotherShape(t *testing.T) {
 	b := newTestBoundary()
 	record := listRecords(&b.Format, testBand)[0]
-	words, longer := make([]uint64, b.Format.WordCount(testBand, record)), record
+	words := make([]uint64, b.Format.WordCount(testBand, record))
+	longer := record
 	longer.LastCycle++
 	w, _ := b.Create(t.Context(), testBand)
 	for expected, err := range map[string]error{

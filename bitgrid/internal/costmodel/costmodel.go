@@ -18,7 +18,8 @@ func EstimateCellWrites(domain *geometry.Domain) float64 {
 	if domain.Symmetry.Is3D {
 		sideFill, cornerFill, widthPadding, heightPadding = 0.56, 0.24, 48, 32
 	}
-	width, height := float64(domain.Width)+widthPadding, float64(domain.Height)+heightPadding
+	width := float64(domain.Width) + widthPadding
+	height := float64(domain.Height) + heightPadding
 	return domain.SumOverLayers(geometry.Quadratic{Constant: width * height, Linear: sideFill * 2 * (width + height), Square: cornerFill * 4})
 }
 

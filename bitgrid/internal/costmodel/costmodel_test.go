@@ -53,7 +53,9 @@ func TestCodingOverlapsWithDeviceSweep(t *testing.T) {
 	domain := geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{}, 1250)
 	left := engine.StripSpec{Domain: domain, Strip: geometry.Strip{End: 16}, Out: engine.FileBoundary, Sizes: boundary.Sizes{BandRows: 64, TileBricks: 32, TileSlabs: 128}}
 	right := left
-	right.Strip, right.In, right.Out = geometry.Strip{First: 16, End: domain.FullStrip().End}, engine.FileBoundary, engine.NoBoundary
+	right.Strip = geometry.Strip{First: 16, End: domain.FullStrip().End}
+	right.In = engine.FileBoundary
+	right.Out = engine.NoBoundary
 	const throughput = 1e13
 	sweepSeconds := EstimateSeconds(&domain, throughput)
 	for _, c := range []struct {

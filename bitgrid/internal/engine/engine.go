@@ -90,7 +90,9 @@ func (f Footprint) Fits(limits Limits) bool {
 
 // Max returns f, with its bytes and its thread count raised to those of g.
 func (f Footprint) Max(g Footprint) Footprint {
-	f.HostBytes, f.DeviceBytes, f.ThreadCount = max(f.HostBytes, g.HostBytes), max(f.DeviceBytes, g.DeviceBytes), max(f.ThreadCount, g.ThreadCount)
+	f.HostBytes = max(f.HostBytes, g.HostBytes)
+	f.DeviceBytes = max(f.DeviceBytes, g.DeviceBytes)
+	f.ThreadCount = max(f.ThreadCount, g.ThreadCount)
 	return f
 }
 

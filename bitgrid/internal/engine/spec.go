@@ -26,7 +26,7 @@ const (
 	MessageBoundary
 )
 
-// HasBoundary reports whether the strip has a neighbouring strip.
+// HasBoundary reports whether the strip has a neighboring strip.
 func (s *StripSpec) HasBoundary() bool { return s.In != NoBoundary || s.Out != NoBoundary }
 
 // Format returns the format of the boundary to the left of column.
@@ -67,7 +67,8 @@ func (s *StripSpec) BoundaryBytes(bandsInFlight, codecCount int) uint64 {
 	if !s.HasBoundary() {
 		return 0
 	}
-	in, out := s.Format(s.Strip.First), s.Format(s.Strip.End)
+	in := s.Format(s.Strip.First)
+	out := s.Format(s.Strip.End)
 	transferBytes := func(kind BoundaryKind, format *boundary.Format) (total float64) {
 		if kind != NoBoundary {
 			total = float64(bandsInFlight) * format.IndexBytes()

@@ -43,7 +43,8 @@ func exchangeSegments(t *testing.T, wrap func(ranks.Transport) ranks.Transport) 
 		for band := range testBandCount {
 			segment := fixture.Must(endpoint.Open(t.Context(), band))
 			content := make([]byte, segment.Size())
-			if fixture.Must(segment.ReadAt(content, 0)); string(content) != formatSegment(band) {
+			fixture.Must(segment.ReadAt(content, 0))
+			if string(content) != formatSegment(band) {
 				t.Errorf("Open(%d) has content %q, expected %q", band, content, formatSegment(band))
 			}
 			consumedCount.Add(1)

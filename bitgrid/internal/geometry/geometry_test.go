@@ -66,7 +66,8 @@ func TestClosedFormsEqualSums(t *testing.T) {
 			if got := s.LayerCount(cycle); got != layerCount {
 				t.Fatalf("%+v.LayerCount(%d) = %d, expected %d", s, cycle, got, layerCount)
 			}
-			if layerSum += layerCount; cycle > 0 {
+			layerSum += layerCount
+			if cycle > 0 {
 				cellSum += layerCount * int64((7+2*cycle)*(11+2*cycle))
 			}
 			d := NewDomain(image.Rect(0, 0, 7, 11), s, cycle)
@@ -103,7 +104,8 @@ func TestFirstCyclesInvertCounts(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 300 {
 		d, _ := randomDomain(random)
-		column, row := random.IntN(d.FullStrip().End), random.IntN(d.RowCount(d.Cycles))
+		column := random.IntN(d.FullStrip().End)
+		row := random.IntN(d.RowCount(d.Cycles))
 		for cycle := range d.Cycles + 1 {
 			if got := d.FirstCycleOfColumn(column); (cycle >= got) != (column < d.ColumnCount(cycle)) {
 				t.Fatalf("%+v.FirstCycleOfColumn(%d) = %d, expected it to agree with ColumnCount(%d) = %d", d, column, got, cycle, d.ColumnCount(cycle))
@@ -121,16 +123,19 @@ func TestFirstCyclesInvertCounts(t *testing.T) {
 func TestTilesPartitionEachCycle(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for range 200 {
-		n, s := random.IntN(25), symmetries[random.IntN(2)]
+		n := random.IntN(25)
+		s := symmetries[random.IntN(2)]
 		g := Tiling{s, 2 + random.IntN(1<<random.IntN(7)), 2 + random.IntN(1<<random.IntN(7))}
 		if s.Is3D {
 			g.TileSlabs = n + 2
 		}
-		allBlocks, firstCycle := g.Grid(0, n), random.IntN(n+1)
+		allBlocks := g.Grid(0, n)
+		firstCycle := random.IntN(n + 1)
 		var previousOwners map[layer]Block
 		var tileCount, pencilCount int
 		for cycle := firstCycle; cycle <= n; cycle++ {
-			owners, grid := map[layer]Block{}, g.Grid(cycle, cycle)
+			owners := map[layer]Block{}
+			grid := g.Grid(cycle, cycle)
 			tileCount += grid.Size()
 			for i := range allBlocks.Size() {
 				block := allBlocks.Block(i)

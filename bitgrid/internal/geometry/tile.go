@@ -116,7 +116,8 @@ func (g *Tiling) MaxTileCount(first, last int) float64 {
 	if g.IsSingleBlock(last) {
 		return float64(last + 1 - first)
 	}
-	countW, countZ := Quadratic{2, 1 / float64(g.TileSlabs), 0}, Quadratic{2, 1 / float64(g.TileBricks), 0}
+	countW := Quadratic{2, 1 / float64(g.TileSlabs), 0}
+	countZ := Quadratic{2, 1 / float64(g.TileBricks), 0}
 	if g.Symmetry.Is3D {
 		countW = Quadratic{1, 0, 0}
 	}
@@ -129,7 +130,8 @@ func (g *Tiling) MaxPencilCount(first, last int) float64 {
 		return g.MaxTileCount(first, last)
 	}
 	// A slab of k layers has at most (k-1)/TileBricks + 2 pencils, and the mean of k-1 is t/2.
-	slabCount, pencilsPerSlab := Quadratic{1, 1, 0}, Quadratic{2, 0.5 / float64(g.TileBricks), 0}
+	slabCount := Quadratic{1, 1, 0}
+	pencilsPerSlab := Quadratic{2, 0.5 / float64(g.TileBricks), 0}
 	return sumProducts(slabCount, pencilsPerSlab, last) - sumProducts(slabCount, pencilsPerSlab, first-1)
 }
 

@@ -21,7 +21,8 @@ func (r *roundRunner) sweepStrip(ctx context.Context, request engine.SweepReques
 	spec := &request.Spec
 	var in, out flushableStore
 	if spec.In != engine.NoBoundary {
-		if in, request.In, err = r.openBoundary(ctx, spec, spec.In, spec.Strip.First); err != nil {
+		in, request.In, err = r.openBoundary(ctx, spec, spec.In, spec.Strip.First)
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, in.Close()) }()
@@ -29,7 +30,8 @@ func (r *roundRunner) sweepStrip(ctx context.Context, request engine.SweepReques
 	if spec.Out == engine.NoBoundary {
 		return r.job.Engine.SweepStrip(ctx, request)
 	}
-	if out, request.Out, err = r.openBoundary(ctx, spec, spec.Out, spec.Strip.End); err != nil {
+	out, request.Out, err = r.openBoundary(ctx, spec, spec.Out, spec.Strip.End)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, out.Close()) }()
@@ -41,7 +43,8 @@ func (r *roundRunner) sweepStrip(ctx context.Context, request engine.SweepReques
 
 // openBoundary opens the boundary to the left of column, which is spec.Strip.First or spec.Strip.End.
 func (r *roundRunner) openBoundary(ctx context.Context, spec *engine.StripSpec, kind engine.BoundaryKind, column int) (store flushableStore, _ *boundary.Boundary, err error) {
-	format, bandsInFlight := spec.Format(column), r.job.Engine.EstimateFootprint(*spec, r.limits).BandsInFlight
+	format := spec.Format(column)
+	bandsInFlight := r.job.Engine.EstimateFootprint(*spec, r.limits).BandsInFlight
 	config := exchange.Config{Transport: r.job.Ranks, BandCount: spec.BandCount(), BufferCount: spec.SegmentsInFlight(bandsInFlight), BufferBytes: int(format.MaxSegmentBytes())}
 	switch isInput := column == spec.Strip.First; {
 	case kind == engine.FileBoundary && isInput:

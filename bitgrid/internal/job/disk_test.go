@@ -46,7 +46,8 @@ func newFakeDiskWith(files map[string]string) *fakeDisk {
 func (d *fakeDisk) runOperation(operation func() error) error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	if d.operationCount++; d.shouldFail != nil && d.shouldFail(d.operationCount) {
+	d.operationCount++
+	if d.shouldFail != nil && d.shouldFail(d.operationCount) {
 		return &fs.PathError{Op: "access", Path: "disk", Err: errDisk}
 	}
 	return operation()
@@ -135,7 +136,9 @@ func (d *fakeDisk) Remove(path string) error {
 func (d *fakeDisk) Lock(path string) (lock io.Closer, err error) {
 	err = d.runModification(func() error {
 		if !d.isLocked {
-			d.isLocked, d.inodes[filepath.Base(path)], lock = true, &inode{}, fakeLock{d}
+			d.isLocked = true
+			d.inodes[filepath.Base(path)] = &inode{}
+			lock = fakeLock{d}
 		}
 		return nil
 	})

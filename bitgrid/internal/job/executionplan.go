@@ -49,12 +49,18 @@ func (p *planner) newExecutionPlan(ctx context.Context, identity workdir.Identit
 	sweep := &result.Sweep
 	if len(plan.Rounds) > 0 {
 		first := plan.firstStrip()
-		sweep.Domain, sweep.FirstColumn, sweep.TileZ, sweep.TileW = first.spec.Domain, first.spec.Strip.First, first.footprint.TileZ, first.footprint.TileW
+		sweep.Domain = first.spec.Domain
+		sweep.FirstColumn = first.spec.Strip.First
+		sweep.TileZ = first.footprint.TileZ
+		sweep.TileW = first.footprint.TileW
 	}
 	if dir != nil && !plan.endsBefore(j.Domain.Cycles) {
 		checkpoint := dir.Checkpoint
-		result.Run, result.Writer, sweep.ResumedCount = checkpoint.RunID(), dir.Writer, checkpoint.Counts[j.Domain.Cycles]
-		sweep.Checked, sweep.UncheckedFraction = checkpoint.Audit.CheckTotals, j.computeUncheckedFraction(checkpoint)
+		result.Run = checkpoint.RunID()
+		result.Writer = dir.Writer
+		sweep.ResumedCount = checkpoint.Counts[j.Domain.Cycles]
+		sweep.Checked = checkpoint.Audit.CheckTotals
+		sweep.UncheckedFraction = j.computeUncheckedFraction(checkpoint)
 	} else if callbacks.CheckRound == nil {
 		// Only a checkpoint and a check need the counts of all cycles.
 		result.FirstCountedCycle = min(callbacks.FirstCountedCycle, sweep.Domain.Cycles)

@@ -67,11 +67,13 @@ func (j *Job) PlanForRanks(ctx context.Context, rankCount int) (plan Plan, maxCy
 		if err != nil {
 			return Plan{}, 0, err
 		}
-		if p, err = p.withWorkDir(dir); err != nil {
+		p, err = p.withWorkDir(dir)
+		if err != nil {
 			return Plan{}, 0, err
 		}
 	}
-	if plan, err = p.buildPlan(ctx, probe.MaxBytes); err == nil && !plan.Fate.Steady {
+	plan, err = p.buildPlan(ctx, probe.MaxBytes)
+	if err == nil && !plan.Fate.Steady {
 		// maxCycles depends on the probe, even if this n is too small to need one.
 		plan.Fate, err = p.runProbe(ctx, j.availableBytes(budget, 0))
 	}

@@ -45,7 +45,8 @@ func (p planner) withWorkDir(dir *workdir.Dir) (_ planner, err error) {
 	if dir.Checkpoint != nil {
 		p.workDir.checkpoint = *dir.Checkpoint
 	}
-	if p.workDir.usage, err = dir.QueryUsage(); p.workDir.usage.InMemory {
+	p.workDir.usage, err = dir.QueryUsage()
+	if p.workDir.usage.InMemory {
 		// A plan includes all files in memory, so the existing ones are added back to the budgets.
 		p.ranks = slices.Clone(p.ranks)
 		for i := range p.ranks {
@@ -73,7 +74,8 @@ func (p *planner) buildPlan(ctx context.Context, maxProbeBytes uint64) (Plan, er
 	}
 	// The probe uses no more memory than the run would.
 	fate, err := p.runProbe(ctx, min(maxProbeBytes, j.availableBytes(min(engine.AddBytes(plan.Memory, plan.DeviceMemory), budget), 0)))
-	if plan.Fate = fate; plan.endsBefore(j.Domain.Cycles) {
+	plan.Fate = fate
+	if plan.endsBefore(j.Domain.Cycles) {
 		plan = p.planSingleStrip(fate.Cycle)
 		plan.Fate = fate
 	}
@@ -88,7 +90,8 @@ func (p *planner) runProbe(ctx context.Context, maxBytes uint64) (probe.Result, 
 	var reservation memory.Reservation
 	defer reservation.Release()
 	limits := p.newLimits(0, 0, 0)
-	if limits.HostBytes = min(maxBytes, probe.MaxBytes); limits.HostBytes > SmallBytes {
+	limits.HostBytes = min(maxBytes, probe.MaxBytes)
+	if limits.HostBytes > SmallBytes {
 		if reserved, _ := reservation.Reserve(limits.HostBytes); !reserved {
 			limits.HostBytes = SmallBytes // another run has reserved the memory since the budget was read
 		}
@@ -116,7 +119,8 @@ func (p *planner) planCycles(cycles int) (plan Plan) {
 	// A single strip has no boundary, so the engine is free to choose the fastest sizes.
 	single := p.planSingleStrip(cycles)
 	isShort := costmodel.EstimateSeconds(&single.Rounds[0][0].Domain, p.ranks[0].Throughput) <= partition.CheckpointIntervalSeconds
-	if single.FreeDisk = plan.FreeDisk; single.Fits() && (isShort || len(plan.Rounds) <= 1 || !plan.Fits()) {
+	single.FreeDisk = plan.FreeDisk
+	if single.Fits() && (isShort || len(plan.Rounds) <= 1 || !plan.Fits()) {
 		return single
 	}
 	return plan
@@ -129,7 +133,8 @@ func (p *planner) planSingleStrip(cycles int) Plan {
 
 // newPlan returns the plan of rounds, if each rank's budget also holds fileBytes.
 func (p *planner) newPlan(rounds []engine.Round, fileBytes uint64) Plan {
-	plan, cycles := Plan{Rounds: rounds, Ranks: make([]RankPlan, len(rounds[0]))}, rounds[0][0].Domain.Cycles
+	plan := Plan{Rounds: rounds, Ranks: make([]RankPlan, len(rounds[0]))}
+	cycles := rounds[0][0].Domain.Cycles
 	for rank := range plan.Ranks {
 		limits := p.newLimits(rank, cycles, fileBytes)
 		footprint := estimatePeakFootprint(p.estimateFootprint, rounds, rank, limits)
@@ -159,7 +164,8 @@ func (p *planner) summarizeRanks(plan *Plan) {
 			plan.Memory, plan.Budget = r.Memory, info.Budget
 		}
 		if rank == 0 || spareBytes(r.Footprint.DeviceBytes, info.DeviceBudget) < spareBytes(plan.DeviceMemory, plan.DeviceBudget) {
-			plan.DeviceMemory, plan.DeviceBudget = r.Footprint.DeviceBytes, info.DeviceBudget
+			plan.DeviceMemory = r.Footprint.DeviceBytes
+			plan.DeviceBudget = info.DeviceBudget
 		}
 	}
 }
@@ -172,7 +178,8 @@ func (p *planner) newPartitioner(cycles int, fileBytes uint64) partition.Partiti
 	}
 	if p.workDir != nil && p.workDir.checkpoint.HasBoundary() {
 		c := &p.workDir.checkpoint
-		result.FirstColumn, result.Sizes = c.NextColumn, c.Sizes()
+		result.FirstColumn = c.NextColumn
+		result.Sizes = c.Sizes()
 		result.Domain.SetTransposed(c.Transposed)
 	} else if cycles < engine.MaxPlannableCycles {
 		result.Sizes = j.Engine.ChooseSizes(result.Domain, j.SizeOverrides, result.Ranks[0].Limits)
@@ -203,12 +210,16 @@ func (p *planner) planRounds(cycles int) Plan {
 
 // newInfeasiblePlan estimates the memory of a run for which partitioner found no rounds. At least one figure exceeds its budget.
 func (p *planner) newInfeasiblePlan(partitioner *partition.Partitioner, fileBytes uint64) Plan {
-	needed, limits, cycles := partitioner.MinFootprint(), partitioner.Ranks[0].Limits, partitioner.Domain.Cycles
+	needed := partitioner.MinFootprint()
+	limits := partitioner.Ranks[0].Limits
+	cycles := partitioner.Domain.Cycles
 	if p.workDir == nil && needed.Fits(limits) {
-		spec, rankCount := p.job.newSingleStripSpec(cycles), uint64(len(p.ranks))
+		spec := p.job.newSingleStripSpec(cycles)
+		rankCount := uint64(len(p.ranks))
 		spec.Sizes = partitioner.Sizes
 		total := p.estimateFootprint(spec, limits.WithBytes(0))
-		needed.HostBytes, needed.DeviceBytes = max(needed.HostBytes, total.HostBytes/rankCount), max(needed.DeviceBytes, total.DeviceBytes/rankCount)
+		needed.HostBytes = max(needed.HostBytes, total.HostBytes/rankCount)
+		needed.DeviceBytes = max(needed.DeviceBytes, total.DeviceBytes/rankCount)
 	}
 	plan := Plan{Memory: engine.AddBytes(p.job.peakBytes(needed.HostBytes, cycles), fileBytes), Budget: p.ranks[0].Budget,
 		DeviceMemory: needed.DeviceBytes, DeviceBudget: limits.DeviceBytes, Disk: fileBytes}
@@ -242,7 +253,8 @@ func (p planner) findMaxCycles() int {
 
 // newAdmissionError returns the error for a sweep whose plan does not fit, with the alternatives that would.
 func (p planner) newAdmissionError(plan Plan) error {
-	e, n := &AdmissionError{Plan: plan, MaxCycles: p.findMaxCycles()}, p.job.Domain.Cycles
+	e := &AdmissionError{Plan: plan, MaxCycles: p.findMaxCycles()}
+	n := p.job.Domain.Cycles
 	switch {
 	case p.workDir != nil && p.workDir.usage.InMemory:
 		e.WorkDirBytes = plan.Disk

@@ -27,7 +27,8 @@ func newProgressTracker(spec *engine.StripSpec, onProgress func(Progress), initi
 
 // addWords is an engine.SweepRequest.OnProgress.
 func (p *progressTracker) addWords(wordCount int64) {
-	computed, progress := p.computedWords.Add(wordCount), p.initial
+	computed := p.computedWords.Add(wordCount)
+	progress := p.initial
 	switch {
 	case float64(computed) >= p.totalWords:
 		progress.Fraction = p.finalFraction

@@ -22,7 +22,8 @@ type rankInfo struct {
 
 // newRankInfo describes this process, if deviceRankCount ranks use its device.
 func (j *Job) newRankInfo(budget uint64, threadCount, deviceRankCount int) rankInfo {
-	info, coreCount := j.Engine.Describe(), min(threadCount, runtime.GOMAXPROCS(0))
+	info := j.Engine.Describe()
+	coreCount := min(threadCount, runtime.GOMAXPROCS(0))
 	return rankInfo{Budget: budget, DeviceBudget: min(info.DeviceBytes, cmp.Or(j.MaxDeviceMemory, math.MaxUint64)) / uint64(deviceRankCount),
 		ThreadCount: threadCount, HostThreadCount: threadCount,
 		Throughput: info.DeviceThroughput/engine.Throughput(deviceRankCount) + engine.Throughput(coreCount)*info.ThreadThroughput}
@@ -71,7 +72,8 @@ func (j *Job) gatherRankInfo(ctx context.Context) ([]rankInfo, error) {
 			deviceRankCount++
 		}
 	}
-	if budget /= uint64(hostRankCount); j.MaxMemory > 0 && (budgetErr != nil || j.MaxMemory < budget) {
+	budget /= uint64(hostRankCount)
+	if j.MaxMemory > 0 && (budgetErr != nil || j.MaxMemory < budget) {
 		budget = j.MaxMemory
 	}
 	info := j.newRankInfo(budget, cmp.Or(j.Threads, max(1, runtime.GOMAXPROCS(0)/cpuRankCount)), deviceRankCount)

@@ -57,7 +57,8 @@ func (j Job) runOnRanks(t *testing.T, rankCount int, seed uint64, modifyJob func
 func TestKnownSeriesOnRanks(t *testing.T) {
 	for dims, n := range map[int]int{3: fixture.FullOrShort(230, 70), 4: fixture.FullOrShort(70, 35)} {
 		for _, rankCount := range []int{1, 2, 3, 7} {
-			got, expected := newJob(fixture.ReadStart("soup8"), dims, n).runOnRanks(t, rankCount, 1, nil), fixture.ReadKnownSeries("soup8", dims)[:n+1]
+			got := newJob(fixture.ReadStart("soup8"), dims, n).runOnRanks(t, rankCount, 1, nil)
+			expected := fixture.ReadKnownSeries("soup8", dims)[:n+1]
 			if !slices.Equal(got.counts, expected) {
 				t.Errorf("Run(%dD) on %d ranks gave %+v, expected %v", dims, rankCount, got, expected)
 			}
@@ -73,7 +74,9 @@ func TestRankCountDoesNotAffectCounts(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 2))
 		unpartitioned := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.FullOrShort(30, 12)))
 		j, rankCount := unpartitioned, []int{2, 3, 7}[seed%3]
-		if j.Threads, j.SizeOverrides = 1+random.IntN(4), drawSizes(random); seed%2 == 0 {
+		j.Threads = 1 + random.IntN(4)
+		j.SizeOverrides = drawSizes(random)
+		if seed%2 == 0 {
 			j = j.withWorkDir(newFakeDisk(), 1)
 		}
 		if got, expected := j.runOnRanks(t, rankCount, seed, nil), unpartitioned.mustRunSeries(t); !slices.Equal(got.counts, expected) {
@@ -145,8 +148,11 @@ func TestAdmissionErrorGivesMinimumRankCount(t *testing.T) {
 func TestRankWithDifferentRunIsRefused(t *testing.T) {
 	translated := fixture.NewPattern(fixture.TransformCells(slices.Collect(newWideJob().Start.Cells()), image.Pt(5, 0).Add))
 	for expected, modifyJob := range map[string]func(*Job){
-		"this rank was given n=9, not n=8":                  func(j *Job) { j.Domain.Cycles++ },
-		"start origin (5,0) differs from origin (0,0)":      func(j *Job) { j.Start, j.Domain.Origin = translated, translated.Bounds().Min },
+		"this rank was given n=9, not n=8": func(j *Job) { j.Domain.Cycles++ },
+		"start origin (5,0) differs from origin (0,0)": func(j *Job) {
+			j.Start = translated
+			j.Domain.Origin = translated.Bounds().Min
+		},
 		"the work directory dir is not the one that rank 0": func(j *Job) { j.Files = newFakeDisk() },
 	} {
 		disk := newFakeDisk()

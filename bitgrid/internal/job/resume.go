@@ -82,7 +82,8 @@ func (j *Job) inspectWorkDir(identity workdir.Identity) (*workdir.Dir, error) {
 
 // computeUncheckedFraction returns the fraction of the run's work that checkpoint has committed without a check.
 func (j *Job) computeUncheckedFraction(checkpoint *workdir.Checkpoint) (fraction float64) {
-	work, gapStart := costmodel.NewCumulativeWork(new(j.newCheckpointDomain(checkpoint))), 0
+	work := costmodel.NewCumulativeWork(new(j.newCheckpointDomain(checkpoint)))
+	gapStart := 0
 	for _, columns := range checkpoint.Audit.Columns {
 		fraction, gapStart = fraction+(work[columns[0]]-work[gapStart]), columns[1]
 	}

@@ -20,7 +20,8 @@ import (
 )
 
 func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
-	faultFree, random := newFakeDisk(), rand.New(rand.NewPCG(3, 3))
+	faultFree := newFakeDisk()
+	random := rand.New(rand.NewPCG(3, 3))
 	expected := newSmallJob().withWorkDir(faultFree, 1).mustRunSeries(t)
 	for failingIndex := 1; failingIndex <= faultFree.operationCount; failingIndex += fixture.FullOrShort(1, 7) {
 		for _, fault := range []string{"transient", "permanent", "power loss"} {
@@ -35,7 +36,8 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 			if !slices.Equal(got, expected[:len(got)]) || err == nil && len(got) != len(expected) || err != nil && !errors.Is(err, errDisk) {
 				t.Fatalf("%s fault at operation %d: Run gave %v, %v, expected %v, or a prefix and errDisk", fault, failingIndex, got, err, expected)
 			}
-			if disk.shouldFail = nil; fault == "power loss" {
+			disk.shouldFail = nil
+			if fault == "power loss" {
 				disk.simulatePowerLoss(random)
 			}
 			got, sweep, err := newSmallJob().withWorkDir(disk, 1).runSeries(t.Context(), nil)
@@ -50,8 +52,11 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 }
 
 func TestCorruptionErrorNamesTheFile(t *testing.T) {
-	files, otherRun, random := createUnfinishedRun(t), createUnfinishedRun(t), rand.New(rand.NewPCG(4, 4))
-	names, otherNames := slices.Sorted(maps.Keys(files)), slices.Sorted(maps.Keys(otherRun))
+	files := createUnfinishedRun(t)
+	otherRun := createUnfinishedRun(t)
+	random := rand.New(rand.NewPCG(4, 4))
+	names := slices.Sorted(maps.Keys(files))
+	otherNames := slices.Sorted(maps.Keys(otherRun))
 	for i, name := range names {
 		text := files[name]
 		if text == "" {
@@ -63,7 +68,8 @@ func TestCorruptionErrorNamesTheFile(t *testing.T) {
 		}
 		// One bit is flipped in each of the last 200 bytes, which hold the index, and then in random bytes.
 		for distanceFromEnd := range fixture.FullOrShort(300, 20) {
-			flipped, offset := []byte(text), len(text)-1-distanceFromEnd
+			flipped := []byte(text)
+			offset := len(text) - 1 - distanceFromEnd
 			if distanceFromEnd >= 200 || offset < 0 {
 				offset = random.IntN(len(text))
 			}
@@ -72,7 +78,8 @@ func TestCorruptionErrorNamesTheFile(t *testing.T) {
 		}
 		for caseIndex, corruptText := range corruptTexts {
 			disk := newFakeDiskWith(files)
-			if disk.inodes[name].data = []byte(corruptText); corruptText == "missing" {
+			disk.inodes[name].data = []byte(corruptText)
+			if corruptText == "missing" {
 				delete(disk.inodes, name)
 			}
 			_, _, err := newSmallJob().withWorkDir(disk, 1).runSeries(t.Context(), nil)
@@ -92,7 +99,8 @@ func replaceInCheckpoint(files map[string]string, old, replacement string) map[s
 }
 
 func TestForeignDirectoryIsRefusedUnmodified(t *testing.T) {
-	files, sameJob := createUnfinishedRun(t), newSmallJob()
+	files := createUnfinishedRun(t)
+	sameJob := newSmallJob()
 	for expected, c := range map[string]struct {
 		job   Job
 		files map[string]string
@@ -129,7 +137,8 @@ func TestUnrelatedFilesAreKept(t *testing.T) {
 }
 
 func TestCancellationErrorGivesSavedFraction(t *testing.T) {
-	j, cause := newSmallJob(), errors.New("the cause")
+	j := newSmallJob()
+	cause := errors.New("the cause")
 	work := costmodel.NewCumulativeWork(&j.Domain)
 	for expected, files := range map[string]map[string]string{
 		"the cause; none of the work is saved yet":                                              nil,
@@ -165,7 +174,8 @@ func TestTakeoverIsNotReportedAsCorruption(t *testing.T) {
 }
 
 func TestFinishedReadOnlyDirectoryAnswersAnySmallerN(t *testing.T) {
-	disk, start := newFakeDisk(), newSmallJob().Start
+	disk := newFakeDisk()
+	start := newSmallJob().Start
 	expected := newSmallJob().withWorkDir(disk, 1).mustRunSeries(t)
 	disk.inodes["cubes.lock"], disk.usage.WriteError = &inode{}, syscall.EROFS
 	for n := range len(expected) {
@@ -253,7 +263,8 @@ func TestRoundInfoHasFinalCounts(t *testing.T) {
 		if info.EarlierCycleCount != finalCycleCount || len(info.Counts) <= finalCycleCount || !slices.Equal(info.Counts, expected[:len(info.Counts)]) {
 			t.Errorf("CheckRound got %+v, expected a prefix of the known series after %d earlier cycles", info, finalCycleCount)
 		}
-		finalCycleCount, lastCycleCount = len(info.Counts), lastCycleCount+info.LastCycleCount
+		finalCycleCount = len(info.Counts)
+		lastCycleCount += info.LastCycleCount
 		return workdir.CheckTotals{}, nil
 	})
 	if err != nil || finalCycleCount != n+1 || lastCycleCount != expected[n] {
@@ -270,7 +281,8 @@ func TestStoredFormatsResume(t *testing.T) {
 		"version2": {Checked: workdir.CheckTotals{LayerCount: 64, CellCount: 279956, ActiveCellCount: 15299}},
 	} {
 		j := newJob(fixture.ReadStart("soup8"), 4, n)
-		j.WorkDir, j.Files = t.TempDir(), workdir.OS{}
+		j.WorkDir = t.TempDir()
+		j.Files = workdir.OS{}
 		fixture.Must(0, os.CopyFS(j.WorkDir, os.DirFS("testdata/"+name)))
 		got, sweep, err := j.runSeries(t.Context(), nil)
 		if expected := fixture.ReadKnownSeries("soup8", 4)[:n+1]; err != nil || !slices.Equal(got, expected) {

@@ -37,21 +37,25 @@ func (j *Job) runInRounds(ctx context.Context, callbacks *Callbacks) (err error)
 	if err != nil {
 		return err
 	}
-	identity, r := j.newIdentity(), &roundRunner{job: j, callbacks: callbacks, reservation: memory.Reservation{Limit: j.MaxMemory}}
+	identity := j.newIdentity()
+	r := &roundRunner{job: j, callbacks: callbacks, reservation: memory.Reservation{Limit: j.MaxMemory}}
 	defer r.reservation.Release()
 	if !ranks.IsFirst(j.Ranks) {
 		r.rank = j.Ranks.Rank()
-		if r.plan, err = ranks.Broadcast(ctx, j.Ranks, r.plan); err != nil {
+		r.plan, err = ranks.Broadcast(ctx, j.Ranks, r.plan)
+		if err != nil {
 			return err
 		}
-		if r.dir, err = j.acceptExecutionPlan(r.plan, identity); err != nil {
+		r.dir, err = j.acceptExecutionPlan(r.plan, identity)
+		if err != nil {
 			return err
 		}
 		return r.executePlan(ctx)
 	}
 	var dir *workdir.Dir
 	if j.WorkDir != "" {
-		if dir, err = j.inspectWorkDir(identity); err != nil {
+		dir, err = j.inspectWorkDir(identity)
+		if err != nil {
 			return err
 		}
 		defer func() {
@@ -64,7 +68,8 @@ func (j *Job) runInRounds(ctx context.Context, callbacks *Callbacks) (err error)
 		}()
 	}
 	p := planner{j, j.Engine.EstimateFootprint, rankInfos, nil}
-	if r.plan, err = p.newExecutionPlan(ctx, identity, dir, callbacks); err != nil {
+	r.plan, err = p.newExecutionPlan(ctx, identity, dir, callbacks)
+	if err != nil {
 		return err
 	}
 	if _, err := ranks.Broadcast(ctx, j.Ranks, r.plan); err != nil {
@@ -87,7 +92,8 @@ func (r *roundRunner) executePlan(ctx context.Context) (err error) {
 	sweep := &r.plan.Sweep
 	outputs := engine.SweepRequest{Spec: engine.StripSpec{Domain: sweep.Domain}, FirstCountedCycle: r.callbacks.FirstCountedCycle, OnCount: r.callbacks.OnCount}
 	if r.callbacks.Taps != nil {
-		if outputs.Taps, err = r.callbacks.Taps(*sweep); err != nil {
+		outputs.Taps, err = r.callbacks.Taps(*sweep)
+		if err != nil {
 			return err
 		}
 	}
@@ -132,7 +138,8 @@ func (r *roundRunner) reserveMemory() error {
 
 // runRound sweeps this rank's strip of round, if it has one. Then all ranks check the round, and rank 0 commits it.
 func (r *roundRunner) runRound(ctx context.Context, round engine.Round, work costmodel.CumulativeWork) error {
-	sweep, info := &r.plan.Sweep, RoundInfo{Domain: r.plan.Sweep.Domain, Columns: round.Columns()}
+	sweep := &r.plan.Sweep
+	info := RoundInfo{Domain: r.plan.Sweep.Domain, Columns: round.Columns()}
 	stripCounts := make([]int64, sweep.Domain.Cycles+1)
 	request := engine.SweepRequest{Start: r.job.Start, Limits: r.limits, Taps: r.taps, FirstCountedCycle: r.plan.FirstCountedCycle}
 	request.OnCount = func(cycle int, active int64) error {
@@ -146,7 +153,8 @@ func (r *roundRunner) runRound(ctx context.Context, round engine.Round, work cos
 	}
 	var earlierCount int64
 	if r.rank == 0 {
-		if earlierCount = r.totals.lastCount(); r.callbacks.Progress != nil {
+		earlierCount = r.totals.lastCount()
+		if r.callbacks.Progress != nil {
 			initial := Progress{Fraction: work[info.Columns.First], Resumed: work[sweep.FirstColumn], CellUpdates: sweep.Domain.CellUpdates()}
 			request.OnProgress = newProgressTracker(&round[0], r.callbacks.Progress, initial, work[info.Columns.End]).addWords
 		}
@@ -204,10 +212,16 @@ func (r *roundRunner) commitRound(round engine.Round, checked *workdir.CheckTota
 	if r.dir == nil {
 		return nil
 	}
-	checkpoint, columns, last := *r.dir.Checkpoint, round.Columns(), &round[len(round)-1]
-	checkpoint.NextColumn, checkpoint.Finished, checkpoint.Counts = columns.End, last.Out == engine.NoBoundary, r.totals.counts
+	checkpoint := *r.dir.Checkpoint
+	columns := round.Columns()
+	last := &round[len(round)-1]
+	checkpoint.NextColumn = columns.End
+	checkpoint.Finished = last.Out == engine.NoBoundary
+	checkpoint.Counts = r.totals.counts
 	checkpoint.Transposed = last.Domain.Transposed
-	checkpoint.BandRows, checkpoint.TileBricks, checkpoint.TileSlabs = last.Sizes.BandRows, last.Sizes.TileBricks, last.Sizes.TileSlabs
+	checkpoint.BandRows = last.Sizes.BandRows
+	checkpoint.TileBricks = last.Sizes.TileBricks
+	checkpoint.TileSlabs = last.Sizes.TileSlabs
 	if checked != nil {
 		checkpoint.Audit.CheckTotals = *checked
 		checkpoint.Audit.AddColumns(columns.First, columns.End)

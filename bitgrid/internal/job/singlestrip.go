@@ -52,7 +52,8 @@ func (p *Plan) firstStrip() singleStrip {
 // whether that is small: too short for a probe, and entirely on the Go heap.
 func (j *Job) planUnlimited(strip *singleStrip, estimate footprintFunc) (isSmall bool) {
 	threadCount := j.ThreadCount()
-	strip.spec, strip.limits = j.newSingleStripSpec(j.Domain.Cycles), engine.Limits{ThreadCount: threadCount, HostThreadCount: threadCount}.WithBytes(engine.Unlimited)
+	strip.spec = j.newSingleStripSpec(j.Domain.Cycles)
+	strip.limits = engine.Limits{ThreadCount: threadCount, HostThreadCount: threadCount}.WithBytes(engine.Unlimited)
 	strip.footprint = estimate(strip.spec, strip.limits)
 	return strip.footprint.Fits(engine.Limits{HostBytes: memory.HeapLimit}) && j.Domain.CellUpdates() < minProbedCellUpdates
 }

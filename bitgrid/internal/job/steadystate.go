@@ -9,7 +9,9 @@ import (
 // extendSteadyState returns request, whose last cycle is a steady state, with
 // an OnCount and taps that also receive that cycle as each later one up to n.
 func extendSteadyState(ctx context.Context, request engine.SweepRequest, n int) engine.SweepRequest {
-	steadyCycle, firstCountedCycle, onCount := request.Spec.Domain.Cycles, request.FirstCountedCycle, request.OnCount
+	steadyCycle := request.Spec.Domain.Cycles
+	firstCountedCycle := request.FirstCountedCycle
+	onCount := request.OnCount
 	// forEachEqualCycle calls visit for each cycle in first..last that computedCycle represents. last may be math.MaxInt.
 	forEachEqualCycle := func(computedCycle, first, last int, visit func(cycle int) error) error {
 		if computedCycle < steadyCycle {

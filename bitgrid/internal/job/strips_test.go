@@ -18,12 +18,14 @@ import (
 func TestPartitionDoesNotAffectCounts(t *testing.T) {
 	for seed := range uint64(fixture.FullOrShort(60, 6)) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		unpartitioned, disk := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.FullOrShort(36, 14))), newFakeDisk()
+		unpartitioned := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.FullOrShort(36, 14)))
+		disk := newFakeDisk()
 		var got []int64
 		roundCount := 0
 		for ; got == nil; roundCount++ {
 			j := unpartitioned.withWorkDir(disk, 1+random.IntN(2)*random.IntN(3)).withKernel(random.IntN(12))
-			j.Threads, j.SizeOverrides = 1+random.IntN(5), drawSizes(random)
+			j.Threads = 1 + random.IntN(5)
+			j.SizeOverrides = drawSizes(random)
 			got = j.runOneRound(t, nil)
 		}
 		if expected, columnCount := unpartitioned.mustRunSeries(t), unpartitioned.Domain.FullStrip().End; !slices.Equal(got, expected) || 3*roundCount < columnCount {
@@ -50,7 +52,8 @@ func TestColumnGroupsDoNotAffectCounts(t *testing.T) {
 
 func TestKnownSeriesInSingleColumnStrips(t *testing.T) {
 	for dims, n := range map[int]int{3: fixture.FullOrShort(250, 70), 4: fixture.FullOrShort(100, 35)} {
-		got, expected := newJob(fixture.ReadStart("soup8"), dims, n).withWorkDir(newFakeDisk(), 1).mustRunSeries(t), fixture.ReadKnownSeries("soup8", dims)[:n+1]
+		got := newJob(fixture.ReadStart("soup8"), dims, n).withWorkDir(newFakeDisk(), 1).mustRunSeries(t)
+		expected := fixture.ReadKnownSeries("soup8", dims)[:n+1]
 		if !slices.Equal(got, expected) {
 			t.Errorf("Run(%dD) gave %v, expected %v", dims, got, expected)
 		}
@@ -120,7 +123,8 @@ func TestDiskEstimateIsCloseAboveBoundarySize(t *testing.T) {
 		t.Skip("the estimate needs boundaries that are much larger than their indexes")
 	}
 	for _, c := range []struct{ dims, side, n, column int }{{3, 1500, 100, 2}, {3, 400, 200, 3}, {3, 30, 300, 5}, {4, 200, 50, 2}} {
-		j, disk := newJob(fixture.NewPattern(fixture.GenerateSoup(rand.New(rand.NewPCG(6, 6)), c.side, c.side)), c.dims, c.n), newFakeDisk()
+		j := newJob(fixture.NewPattern(fixture.GenerateSoup(rand.New(rand.NewPCG(6, 6)), c.side, c.side)), c.dims, c.n)
+		disk := newFakeDisk()
 		for range c.column {
 			j.withWorkDir(disk, 1).runOneRound(t, nil)
 		}

@@ -116,7 +116,8 @@ func (r *Reservation) Release() {
 func (r *Reservation) collectGarbage() {
 	debug.FreeOSMemory()
 	var stats runtime.MemStats
-	if runtime.ReadMemStats(&stats); r.OnHeap {
+	runtime.ReadMemStats(&stats)
+	if r.OnHeap {
 		stats.HeapAlloc = saturatingSub(stats.HeapAlloc, r.reservedBytes)
 	}
 	// Released objects that are still reachable survive this collection, so they remain uncollected.

@@ -8,7 +8,9 @@ import (
 
 // stubProcessBudget caches totalBytes and queryErr as the result of the system query until the test ends.
 func stubProcessBudget(t *testing.T, totalBytes uint64, queryErr error) {
-	processBudget.totalBytes, processBudget.queryErr, processBudget.refreshedAt = totalBytes, queryErr, time.Now().Add(time.Hour)
+	processBudget.totalBytes = totalBytes
+	processBudget.queryErr = queryErr
+	processBudget.refreshedAt = time.Now().Add(time.Hour)
 	t.Cleanup(func() { processBudget.refreshedAt = time.Time{} })
 }
 

@@ -28,7 +28,8 @@ func readCgroupAvailableBytes(root fs.FS) (uint64, error) {
 	memberships, membershipErr := readFileIfExists(root, "proc/self/cgroup")
 	mountTable, mountTableErr := readFileIfExists(root, "proc/self/mountinfo")
 	mounts, mountErr := mountinfo.GetMountsFromReader(bytes.NewReader(mountTable), mountinfo.FSTypeFilter("cgroup", "cgroup2"))
-	minAvailable, err := uint64(math.MaxUint64), errors.Join(membershipErr, mountTableErr, mountErr)
+	minAvailable := uint64(math.MaxUint64)
+	err := errors.Join(membershipErr, mountTableErr, mountErr)
 	for line := range strings.Lines(string(memberships)) {
 		_, line, _ = strings.Cut(strings.TrimSuffix(line, "\n"), ":")
 		controllers, group, _ := strings.Cut(line, ":")
@@ -40,7 +41,8 @@ func readCgroupAvailableBytes(root fs.FS) (uint64, error) {
 			}
 			for hasNext := true; hasNext; relativePath, hasNext = path.Dir(relativePath), relativePath != "." {
 				available, readErr := version.readAvailableBytes(root, path.Join(".", mount.Mountpoint, relativePath))
-				minAvailable, err = min(minAvailable, available), errors.Join(err, readErr)
+				minAvailable = min(minAvailable, available)
+				err = errors.Join(err, readErr)
 			}
 		}
 	}

@@ -34,7 +34,8 @@ func rlimitAvailableBytes() (uint64, error) {
 	if err == nil {
 		_, err = fmt.Sscan(string(text), &addressPages, &ignored, &ignored, &ignored, &ignored, &dataPages)
 	}
-	pageBytes, threadCount := uint64(os.Getpagesize()), uint64(runtime.GOMAXPROCS(0)+2)
+	pageBytes := uint64(os.Getpagesize())
+	threadCount := uint64(runtime.GOMAXPROCS(0) + 2)
 	available := min(saturatingSub(addressLimit.Cur, addressPages*pageBytes+threadCount*stackBytes+arenaBytes), saturatingSub(dataLimit.Cur, dataPages*pageBytes+threadCount*stackBytes))
 	// The process overhead is already mapped, and the current heap arena has heapSlackBytes free.
 	const heapSlackBytes = 1 << 20

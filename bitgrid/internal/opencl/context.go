@@ -52,7 +52,8 @@ func (c *Context) BuildProgram(source, options string) (*Program, error) {
 		return nil, err
 	}
 	program := &Program{c.library, handle}
-	if _, err = c.library.call("clBuildProgram", handle, 1, uintptr(unsafe.Pointer(&c.device)), uintptr(unsafe.Pointer(newCString(options))), 0, 0); err != nil {
+	_, err = c.library.call("clBuildProgram", handle, 1, uintptr(unsafe.Pointer(&c.device)), uintptr(unsafe.Pointer(newCString(options))), 0, 0)
+	if err != nil {
 		log, logErr := c.library.queryString("clGetProgramBuildInfo", handle, c.device, programBuildLog)
 		return nil, errors.Join(fmt.Errorf("%w\n%s", err, strings.TrimSpace(log)), logErr, program.Close())
 	}

@@ -48,7 +48,8 @@ func loadLibrary() (Library, error) {
 	}
 	addresses := map[string]uintptr{}
 	for function := range returnsObject {
-		if addresses[function], err = findSymbol(function); err != nil {
+		addresses[function], err = findSymbol(function)
+		if err != nil {
 			return nil, fmt.Errorf("the OpenCL loader has no %s, which OpenCL 1.2 defines; install a newer version of %s", function, loaderPackage)
 		}
 	}

@@ -22,7 +22,7 @@ func (q Queue) call(function string, arguments ...uintptr) error {
 }
 
 // Finish waits for all commands, and returns an error if the driver knows of one that failed.
-// It cannot be cancelled and may occupy a core, so it is for a queue that is nearly idle.
+// It cannot be canceled and may occupy a core, so it is for a queue that is nearly idle.
 func (q Queue) Finish() error { return q.call("clFinish") }
 
 // Write copies source to buffer at offset. source must be a nonempty part of the result of NewHostWords.
@@ -54,7 +54,8 @@ func Launch[P any](q Queue, kernel Kernel, grid Grid, parameters *P, buffers ...
 	if _, err := library.call("clSetKernelArg", uintptr(kernel), uintptr(len(buffers)), unsafe.Sizeof(*parameters), uintptr(unsafe.Pointer(parameters))); err != nil {
 		return err
 	}
-	globalSize, localSize := [...]int{grid.GroupSize * grid.CountX, grid.CountY}, [...]int{grid.GroupSize, 1}
+	globalSize := [...]int{grid.GroupSize * grid.CountX, grid.CountY}
+	localSize := [...]int{grid.GroupSize, 1}
 	return q.call("clEnqueueNDRangeKernel", uintptr(kernel), uintptr(len(globalSize)), 0, uintptr(unsafe.Pointer(&globalSize)), uintptr(unsafe.Pointer(&localSize)), 0, 0, 0)
 }
 
@@ -83,7 +84,7 @@ func (q Queue) WaitFor(event Event) error {
 }
 
 // pollInterval is the time between two queries of an event. clWaitForEvents
-// is not used, because it cannot be cancelled, and NVIDIA's occupies a core.
+// is not used, because it cannot be canceled, and NVIDIA's occupies a core.
 const pollInterval = 100 * time.Microsecond
 
 // Wait returns when the event has completed or ctx has ended. It returns at once for the zero Event.

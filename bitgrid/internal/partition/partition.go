@@ -86,7 +86,8 @@ func (p Partitioner) FindMinRankCount() int {
 		return 0
 	}
 	columnCount := p.Domain.FullStrip().End
-	p.Ranks, p.HasWorkDir = slices.Repeat(p.Ranks[:1], columnCount), false
+	p.Ranks = slices.Repeat(p.Ranks[:1], columnCount)
+	p.HasWorkDir = false
 	if rounds := (&search{Partitioner: &p, work: make(costmodel.CumulativeWork, columnCount+1), maxRounds: 1}).findRounds(); rounds != nil {
 		return len(rounds[0])
 	}
@@ -121,7 +122,8 @@ type search struct {
 
 // findRounds returns nil if the columns do not fit.
 func (s *search) findRounds() (rounds []engine.Round) {
-	first, end := s.FirstColumn, s.Domain.FullStrip().End
+	first := s.FirstColumn
+	end := s.Domain.FullStrip().End
 	for len(rounds) < s.maxRounds && first < end {
 		var round engine.Round
 		for rank := 0; rank < len(s.Ranks) && first < end; rank++ {
@@ -133,7 +135,8 @@ func (s *search) findRounds() (rounds []engine.Round) {
 			if strip.ColumnCount() == 0 {
 				return nil
 			}
-			round, first = append(round, s.newSpec(rank, strip)), strip.End
+			round = append(round, s.newSpec(rank, strip))
+			first = strip.End
 		}
 		rounds = append(rounds, round)
 	}

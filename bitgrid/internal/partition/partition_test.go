@@ -36,7 +36,9 @@ func TestPartitionMinimizesRounds(t *testing.T) {
 		"no memory for one column": {newPartitioner(3, 400, 1, 100<<20, 220e9), 0},
 		"three ranks":              {newPartitioner(3, 400, 3, 600<<20, 220e9), 2},
 	} {
-		rounds, nextColumn, limits := c.Partition(), 0, c.Ranks[0].Limits
+		rounds := c.Partition()
+		nextColumn := 0
+		limits := c.Ranks[0].Limits
 		for _, spec := range slices.Concat(rounds...) {
 			if footprint := c.Engine.EstimateFootprint(spec, limits); spec.Strip.First != nextColumn || spec.Strip.ColumnCount() < 1 || !footprint.Fits(limits) {
 				t.Errorf("%s: Partition() has %+v with %d bytes, expected a strip from column %d within %d bytes", name, spec.Strip, footprint.HostBytes, nextColumn, limits.HostBytes)
@@ -60,7 +62,9 @@ func TestPartitionBalancesByThroughput(t *testing.T) {
 func TestMinFootprintIsSufficient(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 200 {
-		side, n, rankCount := 1+random.IntN(1200), random.IntN(300), 1+random.IntN(8)
+		side := 1 + random.IntN(1200)
+		n := random.IntN(300)
+		rankCount := 1 + random.IntN(8)
 		minBytes := new(newPartitioner(side, n, rankCount, 0, 1e12)).MinFootprint().HostBytes
 		if new(newPartitioner(side, n, rankCount, minBytes, 1e12)).Partition() == nil {
 			t.Errorf("side %d, n=%d, %d ranks: Partition() = nil with MinFootprint() = %d bytes, expected rounds", side, n, rankCount, minBytes)

@@ -95,7 +95,8 @@ func stepUntilSteady(ctx context.Context, symmetry geometry.Symmetry, newBox fun
 			continue
 		}
 		if previous == nil {
-			if previous, err = newBox(); err != nil {
+			previous, err = newBox()
+			if err != nil {
 				return Result{}, false, err
 			}
 			defer func() { err = errors.Join(err, previous.Close()) }()

@@ -13,7 +13,8 @@ import (
 )
 
 func runProbe(t *testing.T, start *pattern.Pattern, symmetry geometry.Symmetry, maxBytes uint64) Result {
-	domain, limits := geometry.NewDomain(start.Bounds(), symmetry, 0), engine.Limits{HostBytes: maxBytes, ThreadCount: 1}
+	domain := geometry.NewDomain(start.Bounds(), symmetry, 0)
+	limits := engine.Limits{HostBytes: maxBytes, ThreadCount: 1}
 	return fixture.Must(DetectSteadyState(t.Context(), start, domain, fixture.Must(cpu.Select("")), limits))
 }
 

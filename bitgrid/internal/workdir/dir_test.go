@@ -191,10 +191,12 @@ func TestSecondWriterNeverLosesCommittedProgress(t *testing.T) {
 		return commitColumn(d, nextColumn, false)
 	}
 	for operationIndex := 1; ; operationIndex++ {
-		path, operationCount := t.TempDir(), 0
+		path := t.TempDir()
+		operationCount := 0
 		var second *Dir
 		first := fixture.Must(Inspect(hookFileSystem{hook: func(operation, _ string) error {
-			if operationCount++; operationCount == operationIndex {
+			operationCount++
+			if operationCount == operationIndex {
 				os.Remove(filepath.Join(path, lockName))
 				second = mustLock(t, OS{}, path)
 				fixture.Must(0, runRound(second, "second"))
@@ -244,7 +246,8 @@ func TestUnsupportedDirectorySyncIsIgnored(t *testing.T) {
 		if err == nil {
 			err = errors.Join(writeBoundary(t, d, 1, "text"), commitColumn(d, 1, false))
 		}
-		if d.Close(); !errors.Is(err, expected) {
+		d.Close()
+		if !errors.Is(err, expected) {
 			t.Errorf("a round where SyncDir fails with %v: error %v, expected %v", syncErr, err, expected)
 		}
 	}

@@ -18,7 +18,8 @@ type Identity struct {
 // NewIdentity returns the identity of a run. It does not depend on
 // the file format of start, or on the offset of its active cells.
 func NewIdentity(start *pattern.Pattern, dims, cycles int) Identity {
-	bounds, hash := start.Bounds(), sha256.New()
+	bounds := start.Bounds()
+	hash := sha256.New()
 	var row []byte
 	for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
 		row = row[:0]

@@ -66,7 +66,8 @@ func (s *Store) Create(_ context.Context, band int) (_ boundary.SegmentWriter, e
 // Open opens the file of band for reading.
 func (s *Store) Open(_ context.Context, band int) (_ boundary.SegmentReader, err error) {
 	f := s.newSegmentFile(band)
-	if f.File, f.size, err = s.dir.files.Open(f.path); errors.Is(err, fs.ErrNotExist) {
+	f.File, f.size, err = s.dir.files.Open(f.path)
+	if errors.Is(err, fs.ErrNotExist) {
 		err = f.WrapError(errors.New("the file is missing"))
 	}
 	return f, err

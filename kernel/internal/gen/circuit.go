@@ -1,7 +1,7 @@
 package main
 
 // This file is the only definition of the rule. A cell is active in the next cycle if its
-// 3×3×3×3 neighbourhood contains 3 active cells, or 4 including itself. That sum separates into
+// 3×3×3×3 neighborhood contains 3 active cells, or 4 including itself. That sum separates into
 // one sum of three terms per axis, and each may saturate above 4.
 //
 // The circuits come from a search that minimized the number of two-input gates and of fused

@@ -37,7 +37,9 @@ func TestAddSmallSums(t *testing.T) {
 	in := newBlockInputs(6)
 	total := addSmallSums(smallSum{in[0], in[1]}, smallSum{in[2], in[3]}, smallSum{in[4], in[5]})
 	forAllInputs(in, func(decode func(...*node) int) {
-		a, b, c := decode(in[:2]...), decode(in[2:4]...), decode(in[4:]...)
+		a := decode(in[:2]...)
+		b := decode(in[2:4]...)
+		c := decode(in[4:]...)
 		if got := decode(total[:]...); min(got, saturatedSum) != min(a+b+c, saturatedSum) {
 			t.Errorf("addSmallSums: %d+%d+%d = %d, expected %d", a, b, c, got, min(a+b+c, saturatedSum))
 		}
@@ -48,7 +50,9 @@ func TestAddPairThenThird(t *testing.T) {
 	in := newBlockInputs(9)
 	total := addThird(addPair(sum(in), sum(in[3:])), sum(in[6:]))
 	forAllInputs(in, func(decode func(...*node) int) {
-		a, b, c := decode(in[:3]...), decode(in[3:6]...), decode(in[6:]...)
+		a := decode(in[:3]...)
+		b := decode(in[3:6]...)
+		c := decode(in[6:]...)
 		if got := decode(total[:]...); min(got, saturatedSum) != min(a+b+c, saturatedSum) {
 			t.Errorf("addThird: %d+%d+%d = %d, expected %d", a, b, c, got, min(a+b+c, saturatedSum))
 		}
@@ -68,12 +72,15 @@ func TestRule(t *testing.T) {
 	in := newBlockInputs(10)
 	next := computeNextState(addRulePair(sum(in), sum(in[3:])), sum(in[6:]), in[9])
 	forAllInputs(in, func(decode func(...*node) int) {
-		a, b, c, self := decode(in[:3]...), decode(in[3:6]...), decode(in[6:9]...), decode(in[9])
+		a := decode(in[:3]...)
+		b := decode(in[3:6]...)
+		c := decode(in[6:9]...)
+		self := decode(in[9])
 		if a+b < self {
 			return // impossible, because the pair includes the cell itself
 		}
-		neighbourCount := a + b + c - self
-		if got, expected := decode(next) == 1, neighbourCount == 3 || neighbourCount == 2 && self == 1; got != expected {
+		neighborCount := a + b + c - self
+		if got, expected := decode(next) == 1, neighborCount == 3 || neighborCount == 2 && self == 1; got != expected {
 			t.Errorf("computeNextState(%d+%d+%d, active = %d) = %t, expected %t", a, b, c, self, got, expected)
 		}
 	})
@@ -100,7 +107,8 @@ func TestFuseTernaryPreservesFunction(t *testing.T) {
 		next := computeNextState(addRulePair(sum(in), sum(in[3:])), sum(in[6:]), in[9])
 		return &basicBlock{results: append(append(total[:], small[:]...), next)}
 	}
-	plain, fused := buildBlock(), buildBlock()
+	plain := buildBlock()
+	fused := buildBlock()
 	fuseTernary(fused, newDeterministicRand())
 	if len(fused.listNodes()) >= len(plain.listNodes()) {
 		t.Errorf("fuseTernary left %d nodes, expected fewer than %d", len(fused.listNodes()), len(plain.listNodes()))

@@ -34,7 +34,7 @@ func writeHyperCircuits() error {
 		canonicalizeSum(addThird(addPair(newSumInput("a"), newSumInput("b")), zeroSum)).planes()...)
 	writeLoopFunction("sets out to the saturating sum a + b + c.", "addThreeLayers", "out, a, b, c []sumPlanes", strings.Fields("a b c"), "sumPlanes{%s}",
 		canonicalizeSum(addThird(addPair(newSumInput("a"), newSumInput("b")), newSumInput("c"))).planes()...)
-	writeLoopFunction("sets out to the next state of the cells old. total holds their neighbourhood sums, each including its own cell.", "applyRule", "out []uint64, total []sumPlanes, old []uint64",
+	writeLoopFunction("sets out to the next state of the cells old. total holds their neighborhood sums, each including its own cell.", "applyRule", "out []uint64, total []sumPlanes, old []uint64",
 		strings.Fields("total old"), "%s", computeNextState(addRulePair(newSumInput("total"), zeroSum), zeroSum, newInput("old[i]")))
 	writeLoopFunction("is applyRule for an old layer with no active cell.", "applyRuleToEmpty", "out []uint64, total []sumPlanes",
 		strings.Fields("total"), "%s", computeNextState(addRulePair(newSumInput("total"), zeroSum), zeroSum, newZero()))

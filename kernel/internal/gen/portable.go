@@ -78,7 +78,8 @@ func (p portable) joinNames(nodes []*node) string {
 // warmupOffset is the Go expression for the offset of its source brick; for a step it is "".
 func (p portable) emitBlock(b, previous *basicBlock, warmupOffset string) {
 	for i, input := range b.inputs {
-		if p.names[input] = "columnHalo"; i >= b.pinnedCount {
+		p.names[input] = "columnHalo"
+		if i >= b.pinnedCount {
 			p.names[input] = p.names[previous.results[i]]
 		}
 	}

@@ -58,7 +58,8 @@ func (m machineModel) scheduleRoutine(r routine, b body, random *rand.Rand) (p p
 	inputs := pinnedRegisters
 	for _, current := range b.warmup {
 		block := m.findBestSchedule(current, inputs, requireRegisters(pinnedRegisters), random)
-		p.warmup, inputs = append(p.warmup, block), block.results
+		p.warmup = append(p.warmup, block)
+		inputs = block.results
 	}
 	for i, targets := range []registerTargets{firstStepTargets(b.steps[1], inputs), requireRegisters(inputs)} {
 		p.lastSteps = append(p.lastSteps, m.findBestSchedule(b.steps[i].withoutLiveOut(), inputs, requireRegisters(pinnedRegisters), random))
@@ -66,7 +67,8 @@ func (m machineModel) scheduleRoutine(r routine, b body, random *rand.Rand) (p p
 			p.singleSlabSteps = append(p.singleSlabSteps, m.findBestSchedule(b.steps[i].firstSlabOnly(), inputs, requireRegisters(pinnedRegisters), random))
 		}
 		block := m.findBestSchedule(b.steps[i], inputs, targets, random)
-		p.steps, inputs = append(p.steps, block), block.results
+		p.steps = append(p.steps, block)
+		inputs = block.results
 	}
 	return p
 }
@@ -94,7 +96,8 @@ const instructionCost = 0.5
 // findBestSchedule returns the cheapest of many randomized schedules of b, whose inputs are in the registers inputs.
 func (m machineModel) findBestSchedule(b *basicBlock, inputs []int, targets registerTargets, random *rand.Rand) scheduledBlock {
 	const attemptCount = 300
-	best, bestCost := scheduledBlock{}, math.Inf(1)
+	best := scheduledBlock{}
+	bestCost := math.Inf(1)
 	for range attemptCount {
 		s := newScheduler(m, b, inputs)
 		block := s.scheduleBlock(random)

@@ -80,7 +80,8 @@ func (m machineModel) colorIntervals(intervals []liveInterval, results []int, ta
 				best, bestUntil = register, until
 			}
 		}
-		if interval.register = best; best == noRegister {
+		interval.register = best
+		if best == noRegister {
 			return false
 		}
 	}

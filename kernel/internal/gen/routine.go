@@ -137,7 +137,7 @@ type body struct{ warmup, steps []*basicBlock }
 
 func (b body) blocks() []*basicBlock { return slices.Concat(b.warmup, b.steps) }
 
-// buildBody returns the dataflow graph of r. Three neighbours along an axis are summed as
+// buildBody returns the dataflow graph of r. Three neighbors along an axis are summed as
 // a pair plus a third term, and each pair is shared by two outputs:
 //
 //	even step: has a, b; loads c; outputs a + (b+c); keeps c, b+c
@@ -177,12 +177,12 @@ func (b *basicBlock) firstSlabOnly() *basicBlock {
 	return &basicBlock{b.inputs, effects, []*node{b.results[0], b.inputs[1].shifted(opShiftLeft, haloWidth)}, b.pinnedCount}
 }
 
-// loadCenterCells returns the cells of a source slab at the center of the step's neighbourhoods.
+// loadCenterCells returns the cells of a source slab at the center of the step's neighborhoods.
 func loadCenterCells(slab int) *node {
 	return newLoad(memoryRef{stream{fieldCenter, slab}, 1}).shifted(opShiftRight, 1)
 }
 
-// A partialSum3 is three neighbouring sums, two of which are already added.
+// A partialSum3 is three neighboring sums, two of which are already added.
 type partialSum3 struct {
 	pair  pairSum
 	third sum
@@ -198,7 +198,9 @@ func (r routine) sumAlongZ(b body, slab int, add func(b, c sum) pairSum) [2]part
 		liveSums = current.passValues(b.blocks()[i+1], slices.Insert(liveSums, insertIndex, loadSum()...))
 	}
 	liveSums = append(liveSums, loadSum()...)
-	older, newer, rest := sum(liveSums), sum(liveSums[sumPlanes:]), liveSums[2*sumPlanes:]
+	older := sum(liveSums)
+	newer := sum(liveSums[sumPlanes:])
+	rest := liveSums[2*sumPlanes:]
 	pair := add(newer, sum(rest))
 	livePair := evenStep.passValues(oddStep, pair)
 	rest = append(evenStep.passValues(oddStep, rest), loadSum()...)
@@ -206,7 +208,7 @@ func (r routine) sumAlongZ(b body, slab int, add func(b, c sum) pairSum) [2]part
 	return [2]partialSum3{{pair, older}, {livePair, sum(rest[sumPlanes:])}}
 }
 
-// sumAlongXY sums each 3×3 neighbourhood in a brick of s: along y with loads at three
+// sumAlongXY sums each 3×3 neighborhood in a brick of s: along y with loads at three
 // offsets, then along x with shifts. The top two bits of the result are invalid.
 func sumAlongXY(s stream) sum {
 	ones, twos := addCells(newLoad(memoryRef{s, 0}), newLoad(memoryRef{s, 1}), newLoad(memoryRef{s, 2}))
@@ -231,7 +233,8 @@ func (r routine) sumAlongW(step *basicBlock, next []sum) {
 			step.effects = append(step.effects, newStore(slotRef(slot+i), value))
 		}
 	}
-	last, cells := len(next)-1, loadPlane(cellSlot)
+	last := len(next) - 1
+	cells := loadPlane(cellSlot)
 	finishOddStep := func(pair pairSum, active *node) {
 		storePlanes(newerSlot, next[last].planes()...)
 		r.applyRule(step, last, partialSum3{pair, next[last]}, active)
@@ -262,7 +265,8 @@ func (r routine) sumAlongW(step *basicBlock, next []sum) {
 // column are shifted in at its bottom.
 func (r routine) applyRule(step *basicBlock, slab int, t partialSum3, active *node) {
 	next := computeNextState(t.pair, t.third, active)
-	shiftedCells, halo := next.shifted(opShiftLeft, haloWidth), step.inputs[slab]
+	shiftedCells := next.shifted(opShiftLeft, haloWidth)
+	halo := step.inputs[slab]
 	word := shiftedCells.funnelShift(halo, r.hasFunnel)
 	step.results[slab] = halo.shifted(opShiftLeft, haloWidth).funnelShift(word, r.hasFunnel)
 	destination := memoryRef{stream{fieldDst, slab}, haloWidth}

@@ -42,7 +42,8 @@ func newScheduler(m machineModel, b *basicBlock, inputs []int) *scheduler {
 			s.values[arg].height = max(s.values[arg].height, s.values[n].height+1)
 		}
 		if len(n.args) > 0 {
-			s.unscheduled, s.values[n].readyTime = append(s.unscheduled, n), math.Inf(1)
+			s.unscheduled = append(s.unscheduled, n)
+			s.values[n].readyTime = math.Inf(1)
 		}
 	}
 	for _, result := range b.results {
@@ -60,7 +61,8 @@ func newScheduler(m machineModel, b *basicBlock, inputs []int) *scheduler {
 func (s *scheduler) scheduleBlock(random *rand.Rand) (scheduled scheduledBlock) {
 	s.stallCost = 5 * random.Float64()
 	for len(s.unscheduled) > 0 {
-		next, bestPriority := -1, math.Inf(-1)
+		next := -1
+		bestPriority := math.Inf(-1)
 		for i, n := range s.unscheduled {
 			if !s.canIssue(n) {
 				continue
@@ -115,7 +117,8 @@ func (s *scheduler) computePriority(n *node) float64 {
 			pressureDelta--
 		}
 	}
-	stall, freeCount := s.startTime(n)-s.clock, max(s.freeRegisterCount, 0)
+	stall := s.startTime(n) - s.clock
+	freeCount := max(s.freeRegisterCount, 0)
 	return float64(s.values[n].height) - s.stallCost*stall - 24*float64(pressureDelta)/float64(1+freeCount*freeCount)
 }
 
@@ -168,8 +171,10 @@ func (s *scheduler) issueNode(n *node) {
 func (s *scheduler) releaseArgs(in instruction) (intervals []int) {
 	for _, arg := range in.args {
 		v := s.values[arg.value]
-		if v.remainingUses--; v.remainingUses == 0 && !arg.inMemory() {
-			s.intervals[v.interval].end, intervals = len(s.code), append(intervals, v.interval)
+		v.remainingUses--
+		if v.remainingUses == 0 && !arg.inMemory() {
+			s.intervals[v.interval].end = len(s.code)
+			intervals = append(intervals, v.interval)
 			s.freeRegisterCount++
 		}
 	}

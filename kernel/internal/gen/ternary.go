@@ -18,7 +18,9 @@ func fuseTernary(b *basicBlock, random *rand.Rand) {
 	order := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.isGate() })
 	best := inlineGates(b, nodes, order)
 	for range min(attemptCount, len(order)*len(order)) {
-		permuted, i, j := slices.Clone(order), random.IntN(len(order)), random.IntN(len(order))
+		permuted := slices.Clone(order)
+		i := random.IntN(len(order))
+		j := random.IntN(len(order))
 		permuted[i], permuted[j] = permuted[j], permuted[i]
 		if inputs := inlineGates(b, nodes, permuted); computeCost(inputs) <= computeCost(best) {
 			best, order = inputs, permuted
@@ -55,7 +57,8 @@ func reuseParityGates(b *basicBlock) {
 				continue
 			}
 			table := evaluateNode(sibling, map[*node]uint64{in[0]: columns[0], in[1]: columns[1], in[2]: parityTable})
-			sibling.table, sibling.args = uint8(table), []*node{in[0], in[1], parity}
+			sibling.table = uint8(table)
+			sibling.args = []*node{in[0], in[1], parity}
 		}
 	}
 }

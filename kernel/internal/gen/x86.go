@@ -267,7 +267,8 @@ func (x x86) emitEpilogue(r routine) {
 }
 
 func (x x86) emitInstruction(in instruction) {
-	n, result := in.node, x.vectorRegister(in.result)
+	n := in.node
+	result := x.vectorRegister(in.result)
 	arg := func(i int) string { return x.formatOperand(in.args[i]) }
 	switch {
 	case n == nil:
@@ -287,7 +288,8 @@ func (x x86) emitInstruction(in instruction) {
 	case n.op == opTernary:
 		x.emitTernary(in)
 	default:
-		first, second := arg(0), arg(1)
+		first := arg(0)
+		second := arg(1)
 		if in.args[1].inMemory() {
 			first, second = second, first
 		}

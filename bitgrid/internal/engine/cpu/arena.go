@@ -34,7 +34,8 @@ const (
 )
 
 func (c *config) computeOffsets() (a arenaOffsets) {
-	n, columnCount := c.Domain.Cycles, c.Strip.ColumnCount()
+	n := c.Domain.Cycles
+	columnCount := c.Strip.ColumnCount()
 	maxPencilBricks := min(c.tiling.TileBricks, n+1)
 	if !c.Domain.Symmetry.Is3D {
 		a.partialSumWords = int64(maxPencilBricks * c.bandRows * kernel.PartialSumWords)
@@ -44,8 +45,10 @@ func (c *config) computeOffsets() (a arenaOffsets) {
 	maxTileCount := c.tiling.MaxTileCount(c.Domain.FirstCycleOfColumn(c.Strip.First), n)
 	a.extentTableWords = alignToCacheLine(saturatingMul(int64(min(maxTileCount+1, maxAddressableWords)), columnCount))
 	a.columnWords = saturatingMul(c.columnSlotCount(), c.stride())
-	if a.bufferWords = saturatingMul(a.columnWords, columnCount); c.reusesColumnBuffer() {
-		a.bufferWords, a.columnWords = c.addPadding(a.columnWords), 0
+	a.bufferWords = saturatingMul(a.columnWords, columnCount)
+	if c.reusesColumnBuffer() {
+		a.bufferWords = c.addPadding(a.columnWords)
+		a.columnWords = 0
 	}
 
 	a.extents = zeroSlabOffset + c.addPadding(int64((maxPencilBricks+2)*c.stride()))
@@ -53,7 +56,8 @@ func (c *config) computeOffsets() (a arenaOffsets) {
 	a.rowHalos = a.buffers + saturatingMul(a.bufferWords, c.bufferCount())
 	a.workers = c.addPadding(a.rowHalos + c.rowHaloWords(c.Strip))
 	a.columnHalos = a.workers + saturatingMul(a.workerWords, c.workerCount)
-	if a.end = a.columnHalos; c.columnGroupCount > 1 {
+	a.end = a.columnHalos
+	if c.columnGroupCount > 1 {
 		blocks := c.tiling.Grid(0, n)
 		a.end += saturatingMul(saturatingMul(saturatingMul(a.columnHaloWords, blocks.CountW), blocks.CountZ), c.bandsInFlight)
 	}
@@ -145,7 +149,8 @@ func (c *config) rowHaloOffset(column, t int) int64 {
 	if c.isBox {
 		return 0
 	}
-	symmetry, firstCycle := c.Domain.Symmetry, max(1, c.Domain.FirstCycleOfColumn(column))
+	symmetry := c.Domain.Symmetry
+	firstCycle := max(1, c.Domain.FirstCycleOfColumn(column))
 	return (symmetry.CountLayersBeforeCycle(t) - symmetry.CountLayersBeforeCycle(firstCycle)) * kernel.Margin
 }
 

@@ -62,7 +62,8 @@ func (b *Box) OnHeap() bool { return !b.sweep.arena.Mapped() }
 // Close frees the box's memory. It is idempotent.
 func (b *Box) Close() error {
 	s := b.sweep
-	if b.sweep = nil; s == nil {
+	b.sweep = nil
+	if s == nil {
 		return nil
 	}
 	return s.close()
@@ -174,7 +175,8 @@ func (b *Box) findColumnBounds(buffer *bandBuffer, column int) image.Rectangle {
 	var bounds image.Rectangle
 	skewedX, firstRow := buffer.columnOrigin(column)
 	for i, word := range projection {
-		if word >>= kernel.Margin; word != 0 {
+		word >>= kernel.Margin
+		if word != 0 {
 			bounds = bounds.Union(image.Rect(skewedX+bits.TrailingZeros64(word), firstRow+i, skewedX+bits.Len64(word), firstRow+i+1))
 		}
 	}

@@ -23,7 +23,8 @@ func checkBox(t *testing.T, e randomizedEngine, cells []image.Point, dims, cycle
 	spec.Sizes = enginetest.RandomOverrides(random)
 	c := e.newRandomConfig(spec)
 	c.isBox = true
-	box, solver := fixture.Must(e.newBoxWithConfig(t.Context(), start, &c)), fixture.Must(reference.NewDense(slices.Collect(start.Cells()), dims))
+	box := fixture.Must(e.newBoxWithConfig(t.Context(), start, &c))
+	solver := fixture.Must(reference.NewDense(slices.Collect(start.Cells()), dims))
 	defer box.Close()
 	for {
 		if err := compareBox(box, solver); err != nil {
@@ -47,7 +48,8 @@ func compareBox(box *Box, solver *reference.Dense) error {
 			return fmt.Errorf("Active(%v) = false, expected true", cell)
 		}
 		z, w = symmetry.Canonicalize(z, w)
-		expectedArea, expectedLayers = expectedArea.Union(image.Rect(x, y, x+1, y+1)), expectedLayers.Union(geometry.NewExtent(z+1, w+1))
+		expectedArea = expectedArea.Union(image.Rect(x, y, x+1, y+1))
+		expectedLayers = expectedLayers.Union(geometry.NewExtent(z+1, w+1))
 	}
 	if area, layers := box.Bounds(); area != expectedArea || layers != expectedLayers {
 		return fmt.Errorf("Bounds() = %v, %v, expected %v, %v", area, layers, expectedArea, expectedLayers)

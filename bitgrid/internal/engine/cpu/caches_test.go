@@ -6,7 +6,8 @@ import (
 )
 
 func TestDivideCaches(t *testing.T) {
-	smt, clustered := [2]cacheInfo{{48 << 10, 2}, {1 << 20, 2}}, [2]cacheInfo{{64 << 10, 1}, {4 << 20, 4}}
+	smt := [2]cacheInfo{{48 << 10, 2}, {1 << 20, 2}}
+	clustered := [2]cacheInfo{{64 << 10, 1}, {4 << 20, 4}}
 	for _, c := range []struct {
 		caches                [2]cacheInfo
 		threadCount, cpuCount int

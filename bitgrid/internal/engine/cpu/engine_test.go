@@ -59,12 +59,14 @@ func TestConformance(t *testing.T) {
 
 // Long runs of small tiles, with far more workers than cores, exercise every dependency of the scheduler.
 func TestOversubscribedWorkersGiveKnownSeries(t *testing.T) {
-	random, start := rand.New(rand.NewPCG(5, 6)), fixture.ReadStart("soup8")
+	random := rand.New(rand.NewPCG(5, 6))
+	start := fixture.ReadStart("soup8")
 	for dims := 3; dims <= 4; dims++ {
 		expected := fixture.ReadKnownSeries("soup8", dims)[:fixture.FullOrShort(41, 17)]
 		for range fixture.FullOrShort(12, 4) {
 			spec := newFullSpec(start.Bounds().Dx(), start.Bounds().Dy(), dims == 3, len(expected)-1)
-			spec.Domain.Origin, spec.Sizes = start.Bounds().Min, enginetest.RandomOverrides(random)
+			spec.Domain.Origin = start.Bounds().Min
+			spec.Sizes = enginetest.RandomOverrides(random)
 			e := randomizedEngine{&supportedEngines()[0], random.Uint64()}
 			c := e.newRandomConfig(spec)
 			c.workerCount = 64
@@ -119,7 +121,8 @@ func FuzzEngine(f *testing.F) {
 		if is3D {
 			dims, cycles = 3, int(n%14)
 		}
-		random, engines := rand.New(rand.NewPCG(seed, 0)), supportedEngines()
+		random := rand.New(rand.NewPCG(seed, 0))
+		engines := supportedEngines()
 		e := randomizedEngine{&engines[random.IntN(len(engines))], seed}
 		enginetest.CheckStart(t, e, cells, dims, cycles, random)
 		checkBox(t, e, cells, dims, cycles, random)

@@ -77,7 +77,8 @@ func (r *simulatedRank) runLocked(f func()) float64 {
 func (r *simulatedRank) estimateTaskSeconds(task schedule.Task) (seconds float64) {
 	c := r.config
 	for t := task.FirstCycle; t <= task.LastCycle; t++ {
-		tile, rowCount := c.tiling.Tile(task.Block, t), float64(c.bandRowCount(task.Band, t))
+		tile := c.tiling.Tile(task.Block, t)
+		rowCount := float64(c.bandRowCount(task.Band, t))
 		layerCount := countLayersInTile(c.Domain.Symmetry, tile) + 2*tile.SlabCount() + 2*(int(tile.ZEnd)-tile.Z0) + 4
 		seconds += r.relativeCost * float64(layerCount*c.taskColumnCount(task, t)) * rowCount * kernel.WordCells / coreCellsPerSecond
 		for _, kind := range []engine.BoundaryKind{c.In, c.Out} {
@@ -124,7 +125,8 @@ func (r *simulatedRank) advanceBands() {
 	for _, ok := r.scheduler.NextBandToClose(); ok; _, ok = r.scheduler.NextBandToClose() {
 		r.runLocked(r.scheduler.CloseBand)
 		r.endedBands++
-		if r.receiveSegment(); r.right != nil {
+		r.receiveSegment()
+		if r.right != nil {
 			r.right.receiveSegment()
 		}
 	}
@@ -156,13 +158,17 @@ func (r *simulatedRank) receiveSegment() {
 
 // simulateRound returns the virtual seconds of a round that has one config for each rank.
 func simulateRound(configs ...config) float64 {
-	queue, ranks, domain := new(eventQueue), make([]simulatedRank, len(configs)), configs[0].Domain
+	queue := new(eventQueue)
+	ranks := make([]simulatedRank, len(configs))
+	domain := configs[0].Domain
 	// The sweep skips most in the outer columns, as the partitioner assumes.
-	work, runWords := costmodel.NewCumulativeWork(&domain), (&engine.StripSpec{Domain: domain, Strip: domain.FullStrip()}).TotalWords()
+	work := costmodel.NewCumulativeWork(&domain)
+	runWords := (&engine.StripSpec{Domain: domain, Strip: domain.FullStrip()}).TotalWords()
 	for i := range ranks {
 		c := &configs[i]
 		ranks[i] = simulatedRank{eventQueue: queue, config: c, idleWorkers: make([]int, c.workerCount), relativeCost: work.Fraction(c.Strip) * runWords / c.TotalWords()}
-		if ranks[i].scheduler.Reset(c.newTaskGraph(0, domain.Cycles)); i > 0 {
+		ranks[i].scheduler.Reset(c.newTaskGraph(0, domain.Cycles))
+		if i > 0 {
 			ranks[i].left, ranks[i-1].right = &ranks[i-1], &ranks[i]
 		}
 	}
@@ -190,7 +196,8 @@ func BenchmarkSchedule(b *testing.B) {
 		serialSeconds := simulateUnlimited(spec, 1)
 		for _, workerCount := range []int{2, 16, 64, 128} {
 			b.Run(fmt.Sprintf("n=%d/workers=%d", n, workerCount), func(b *testing.B) {
-				c, seconds := modelEngine.newConfig(spec, workerCount, 62<<30), 0.0
+				c := modelEngine.newConfig(spec, workerCount, 62<<30)
+				seconds := 0.0
 				for b.Loop() {
 					seconds = simulateRound(c)
 				}

@@ -37,8 +37,11 @@ func (s *rowHaloStore) locateTile(result *rowHaloTile, tile geometry.Tile, colum
 	c, symmetry := s.config, s.config.Domain.Symmetry
 	precedingLayers := int(symmetry.CountLayersBelow(tile.Cycle, tile.W0)) + tile.SlabCount()*tile.Z0
 	offset := s.columnOffsets[column] + int(c.rowHaloOffset(c.Strip.First+column, tile.Cycle)) + precedingLayers*kernel.Margin
-	result.offset, result.end = offset, offset+countLayersInTile(symmetry, tile)*kernel.Margin
-	result.w0, result.firstSlabBricks, result.brickCount = tile.W0, symmetry.ClipZ(int(tile.ZEnd), tile.W0)-tile.Z0, int(tile.ZEnd)-tile.Z0
+	result.offset = offset
+	result.end = offset + countLayersInTile(symmetry, tile)*kernel.Margin
+	result.w0 = tile.W0
+	result.firstSlabBricks = symmetry.ClipZ(int(tile.ZEnd), tile.W0) - tile.Z0
+	result.brickCount = int(tile.ZEnd) - tile.Z0
 }
 
 // slabOffset returns the arena offset of the row halos of slab w.

@@ -48,7 +48,10 @@ var sweepPool = sync.Pool{New: func() any { return new(stripSweep) }}
 // newStripSweep allocates a sweep of request, which must be closed.
 func (e *Engine) newStripSweep(request *engine.SweepRequest, c *config) (s *stripSweep, err error) {
 	s = sweepPool.Get().(*stripSweep)
-	s.request, s.config, s.offsets, s.nextToReport = *request, *c, c.computeOffsets(), request.FirstCountedCycle
+	s.request = *request
+	s.config = *c
+	s.offsets = c.computeOffsets()
+	s.nextToReport = request.FirstCountedCycle
 	offsets := &s.offsets
 	// A mapping has huge pages, and so fewer page faults than the heap, which matters most with several threads.
 	// In a run of several strips, a heap arena would also stay resident as garbage during the next strip.
@@ -66,7 +69,9 @@ func (e *Engine) newStripSweep(request *engine.SweepRequest, c *config) (s *stri
 	extentCount := 0
 	for t := range s.extentIndexes {
 		index := &s.extentIndexes[t]
-		index.tiles, index.offset, index.columnCount = c.tiling.Grid(t, t), extentCount, c.ColumnCount(t)
+		index.tiles = c.tiling.Grid(t, t)
+		index.offset = extentCount
+		index.columnCount = c.ColumnCount(t)
 		extentCount += index.tiles.Size() * index.columnCount
 	}
 	extentTable := func(i int) []geometry.Extent {
@@ -75,13 +80,19 @@ func (e *Engine) newStripSweep(request *engine.SweepRequest, c *config) (s *stri
 	s.workers, s.buffers = resizeSlice(s.workers, c.workerCount), resizeSlice(s.buffers, c.bufferCount())
 	for i := range s.workers {
 		w, offset := &s.workers[i], offsets.workers+int64(i)*offsets.workerWords
-		w.sweep, w.partialSumsOffset, w.columnHaloOffset = s, int(offset), int(offset+offsets.partialSumWords)
+		w.sweep = s
+		w.partialSumsOffset = int(offset)
+		w.columnHaloOffset = int(offset + offsets.partialSumWords)
 	}
 	for i := range s.buffers {
 		b := &s.buffers[i] // zeroed by close
 		b.config, b.kernel, b.symmetry = &s.config, &e.kernel, c.Domain.Symmetry
-		b.index, b.words, b.extents = i, s.arena.Words, extentTable(i)
-		b.offset, b.columnWords, b.stride = int(offsets.buffers+int64(i)*offsets.bufferWords), int(offsets.columnWords), c.stride()
+		b.index = i
+		b.words = s.arena.Words
+		b.extents = extentTable(i)
+		b.offset = int(offsets.buffers + int64(i)*offsets.bufferWords)
+		b.columnWords = int(offsets.columnWords)
+		b.stride = c.stride()
 	}
 	s.rowHalos = newRowHaloStore(&s.config, int(offsets.rowHalos), extentTable(len(s.buffers)))
 	return s, nil
@@ -120,7 +131,8 @@ func (s *stripSweep) buffer(band int) *bandBuffer { return &s.buffers[band%len(s
 // BeginBand assigns band to its buffer, which is zero, and opens its segments.
 func (s *stripSweep) BeginBand(ctx context.Context, band int) (firstCycle int, err error) {
 	b := s.buffer(band)
-	b.index, b.firstCycle = band, s.config.bandFirstCycle(band)
+	b.index = band
+	b.firstCycle = s.config.bandFirstCycle(band)
 	if s.request.In != nil {
 		b.in, err = s.request.In.Open(ctx, band)
 	}
@@ -145,10 +157,12 @@ func (s *stripSweep) RunTask(ctx context.Context, workerIndex int, task schedule
 func (s *stripSweep) EndBand(band int) (err error) {
 	b := s.buffer(band)
 	if b.in != nil {
-		err, b.in = b.in.Close(), nil
+		err = b.in.Close()
+		b.in = nil
 	}
 	if b.out != nil && err == nil {
-		err, b.out = b.out.Commit(), nil
+		err = b.out.Commit()
+		b.out = nil
 	}
 	for ; err == nil && s.request.OnCount != nil && s.nextToReport < len(s.counts) && s.config.bandRowCount(band+1, s.nextToReport) == 0; s.nextToReport++ {
 		err = s.request.OnCount(s.nextToReport, s.counts[s.nextToReport].Load())

@@ -27,7 +27,8 @@ func (b *bandBuffer) fillGhostLayers(tile geometry.Tile, column, inputWEnd int) 
 	// A layer with w > inputCycle is outside the light cone. Its ghost layer has the same
 	// slot in every cycle, which is initially zero and never written, so it is skipped.
 	w, lastW := max(tile.W0-1, 0), min(int(tile.ZEnd), int(tile.WEnd), inputCycle)
-	diagonal, pitch := b.brickOffset(inputCycle, column, w, w), b.slabPitch(inputCycle, w)
+	diagonal := b.brickOffset(inputCycle, column, w, w)
+	pitch := b.slabPitch(inputCycle, w)
 	for ; w < min(lastW, inputWEnd); w++ {
 		copyBricks(diagonal+stride, diagonal+pitch, w+1, stride)
 		if w+2 <= lastW {

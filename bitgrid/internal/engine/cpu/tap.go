@@ -25,7 +25,8 @@ func (b *bandBuffer) deliverPatches(tap *engine.Tap, tile geometry.Tile, column 
 		return nil
 	}
 	tile = tile.Intersect(tap.Layers.Extent)
-	if tile.Z0, tile.W0 = max(tile.Z0, tap.Layers.Z0), max(tile.W0, tap.Layers.W0); tile.Z0 >= int(tile.ZEnd) {
+	tile.Z0, tile.W0 = max(tile.Z0, tap.Layers.Z0), max(tile.W0, tap.Layers.W0)
+	if tile.Z0 >= int(tile.ZEnd) {
 		return nil
 	}
 	for w := tile.W0; w < int(tile.WEnd); w++ {

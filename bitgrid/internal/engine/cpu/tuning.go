@@ -50,7 +50,10 @@ func chooseWorkerCount(cellUpdates float64, threadCount int) int {
 
 // initConfig sets c to the default configuration, and reports false if the run is too long to have sizes.
 func (t *tuner) initConfig(c *config, cyclesPerTask int, isBox bool) bool {
-	c.StripSpec, c.isBox, c.rowAlignment, c.cyclesPerTask = *t.spec, isBox, t.kernel.Lanes(), cyclesPerTask
+	c.StripSpec = *t.spec
+	c.isBox = isBox
+	c.rowAlignment = t.kernel.Lanes()
+	c.cyclesPerTask = cyclesPerTask
 	c.columnGroupCount, c.bandsInFlight, c.workerCount = 1, 1, chooseWorkerCount(c.Domain.CellUpdates(), t.threadCount)
 	if c.Domain.Cycles >= engine.MaxPlannableCycles {
 		return false
@@ -73,11 +76,13 @@ func (t *tuner) tuneStrip(c *config, maxBytes uint64) {
 // shrinkToBudget reduces the band height, and then the worker count, until c fits maxBytes.
 func (t *tuner) shrinkToBudget(c *config, maxBytes uint64) {
 	shortBands := *c
-	if t.chooseTileSizes(&shortBands, kernel.MaxLanes); shortBands.hostBytes() < c.hostBytes() {
+	t.chooseTileSizes(&shortBands, kernel.MaxLanes)
+	if shortBands.hostBytes() < c.hostBytes() {
 		*c = shortBands
 	}
 	workerCount := c.workerCount
-	if c.workerCount = 1; maxBytes == 0 || c.hostBytes() > maxBytes {
+	c.workerCount = 1
+	if maxBytes == 0 || c.hostBytes() > maxBytes {
 		return
 	}
 	for c.workerCount = workerCount; c.hostBytes() > maxBytes; {
@@ -91,7 +96,8 @@ func (t *tuner) tuneBox(c *config, maxBytes uint64) {
 	if !t.initConfig(c, 1, true) {
 		return
 	}
-	if c.bandsInFlight = min(c.workerCount, c.bandCount(), schedule.MaxBandsInFlight); c.hostBytes() <= maxBytes {
+	c.bandsInFlight = min(c.workerCount, c.bandCount(), schedule.MaxBandsInFlight)
+	if c.hostBytes() <= maxBytes {
 		c.pipelineBands(c.Domain.Symmetry.LayerCount(c.Domain.Cycles), maxBytes)
 		return
 	}
@@ -117,8 +123,10 @@ func computeUsableCacheBytes(cacheBytes int) int { return cacheBytes / 4 * 3 }
 func (t *tuner) chooseTileSizes(c *config, bandRows int) {
 	if c.HasBoundary() {
 		// Each task reads and writes exactly one record.
-		c.tiling, c.bandRows = new(c.Format(0)).Tiling(), c.Sizes.BandRows
-		c.rowAlignment, c.cyclesPerTask = boundary.RowAlignment, boundary.CyclesPerRecord
+		c.tiling = new(c.Format(0)).Tiling()
+		c.bandRows = c.Sizes.BandRows
+		c.rowAlignment = boundary.RowAlignment
+		c.cyclesPerTask = boundary.CyclesPerRecord
 		return
 	}
 	overrides, n := &t.spec.Sizes, c.Domain.Cycles
@@ -130,7 +138,8 @@ func (t *tuner) chooseTileSizes(c *config, bandRows int) {
 	}
 	// Tile borders cost time, so a tile that is larger than the run is enlarged until the skewing crosses none.
 	if n < tileSlabs && overrides.TileSlabs == 0 {
-		if tileSlabs = geometry.ComputeSingleBlockTileSize(n); n < tileBricks {
+		tileSlabs = geometry.ComputeSingleBlockTileSize(n)
+		if n < tileBricks {
 			tileBricks = tileSlabs
 		}
 	}
@@ -182,7 +191,8 @@ func (t *tuner) increaseParallelism(c *config, maxBytes uint64) {
 	}
 	trySet := func(field *int, value int) bool {
 		previous := *field
-		if *field = value; c.bandsInFlight > min(c.workerCount, c.bandCount(), schedule.MaxBandsInFlight) || c.hostBytes() > maxBytes {
+		*field = value
+		if c.bandsInFlight > min(c.workerCount, c.bandCount(), schedule.MaxBandsInFlight) || c.hostBytes() > maxBytes {
 			*field = previous
 			return false
 		}
@@ -210,7 +220,9 @@ func (t *tuner) increaseParallelism(c *config, maxBytes uint64) {
 // previous band, so the pipeline depth is layerCount, the layers that a band computes, divided by those of the largest task.
 func (c *config) pipelineBands(layerCount int64, maxBytes uint64) {
 	const bandsPerWorker = 2
-	n, symmetry, workerCount := c.Domain.Cycles, c.Domain.Symmetry, float64(c.workerCount)
+	n := c.Domain.Cycles
+	symmetry := c.Domain.Symmetry
+	workerCount := float64(c.workerCount)
 	tileLayers := min(float64(c.tiling.TileBricks)*float64(min(c.tiling.TileSlabs, symmetry.SlabCount(n))), float64(symmetry.LayerCount(n)))
 	pipelineDepth := func(c *config) float64 {
 		return float64(c.columnGroupCount) * max(1, float64(layerCount)/(float64(c.cyclesPerTask)*tileLayers))
@@ -239,7 +251,8 @@ func (c *config) pipelineBands(layerCount int64, maxBytes uint64) {
 func (c *config) lacksParallelism() bool {
 	const tasksPerWorker = 1.2
 	n, symmetry := float64(c.Domain.Cycles), c.Domain.Symmetry
-	tileBricks, tileSlabs := float64(c.tiling.TileBricks), float64(min(c.tiling.TileSlabs, symmetry.SlabCount(c.Domain.Cycles)))
+	tileBricks := float64(c.tiling.TileBricks)
+	tileSlabs := float64(min(c.tiling.TileSlabs, symmetry.SlabCount(c.Domain.Cycles)))
 	taskCount := float64(symmetry.CountLayersBeforeCycle(c.Domain.Cycles+1)) / (defaultCyclesPerTask * tileBricks * tileSlabs)
 	criticalPath := n/defaultCyclesPerTask + n/tileBricks + n/float64(c.tiling.TileSlabs)
 	return float64(c.bandsInFlight)*max(1, taskCount/criticalPath) < min(tasksPerWorker*float64(c.workerCount), 2*float64(c.workerCount-1))

@@ -30,7 +30,8 @@ func TestFootprintFitsAnyLimitAboveMinimum(t *testing.T) {
 		spec := newFullSpec(1+random.IntN(3000), 1+random.IntN(3000), random.IntN(2) == 0, random.IntN(500))
 		limits := engine.Limits{ThreadCount: 1 << random.IntN(13)}
 		for _, estimate := range []func(engine.StripSpec, engine.Limits) engine.Footprint{modelEngine.EstimateFootprint, modelEngine.EstimateBoxFootprint} {
-			smallest, fastest := estimate(spec, limits.WithBytes(0)).HostBytes, estimate(spec, limits.WithBytes(engine.Unlimited)).HostBytes
+			smallest := estimate(spec, limits.WithBytes(0)).HostBytes
+			fastest := estimate(spec, limits.WithBytes(engine.Unlimited)).HostBytes
 			limits.HostBytes = smallest + random.Uint64N(1+max(smallest, fastest)-smallest)
 			if got := estimate(spec, limits); !got.Fits(limits) || got.ThreadCount < 1 || got.ThreadCount > limits.ThreadCount {
 				t.Fatalf("footprint of %+v = %+v, expected one within %+v", spec, got, limits)

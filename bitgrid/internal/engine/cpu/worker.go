@@ -59,7 +59,8 @@ func (w *worker) runTask(ctx context.Context, b *bandBuffer, task schedule.Task)
 		return err
 	}
 	w.selectTaps(task)
-	reusedByLaterBand, reusesColumnBuffer := task.Band+len(s.buffers) < c.bandCount(), c.reusesColumnBuffer()
+	reusedByLaterBand := task.Band+len(s.buffers) < c.bandCount()
+	reusesColumnBuffer := c.reusesColumnBuffer()
 	firstColumn := c.columnGroupStart(task.ColumnGroup)
 	for column, end := firstColumn, firstColumn+c.taskColumnCount(task, task.LastCycle); column < end; column++ {
 		needsClearing := reusedByLaterBand || reusesColumnBuffer && column+1 < c.Strip.ColumnCount()
@@ -93,14 +94,20 @@ func (w *worker) runTask(ctx context.Context, b *bandBuffer, task schedule.Task)
 // initTaskCycle initializes cycle for computing block of b at cycle t, with its column halo at haloOffset.
 func (w *worker) initTaskCycle(cycle *taskCycle, b *bandBuffer, block geometry.Block, t, haloOffset int) {
 	s, c := w.sweep, &w.sweep.config
-	cycle.tile, cycle.extents, cycle.columnCount = c.tiling.Tile(block, t), s.extentIndexes[t].tileOffset(block), s.extentIndexes[t].columnCount
-	cycle.rowCount, cycle.haloOffset = c.alignedRowCount(b.index, t), haloOffset
-	cycle.isCounted, cycle.population, cycle.previousColumnCount = t >= s.request.FirstCountedCycle, 0, 0
+	cycle.tile = c.tiling.Tile(block, t)
+	cycle.extents = s.extentIndexes[t].tileOffset(block)
+	cycle.columnCount = s.extentIndexes[t].columnCount
+	cycle.rowCount = c.alignedRowCount(b.index, t)
+	cycle.haloOffset = haloOffset
+	cycle.isCounted = t >= s.request.FirstCountedCycle
+	cycle.population = 0
+	cycle.previousColumnCount = 0
 	if t <= b.firstCycle {
 		return
 	}
 	previous, predecessors := &s.extentIndexes[t-1], &cycle.predecessorExtents
-	cycle.previousExtents, cycle.previousColumnCount = previous.tileOffset(block), previous.columnCount
+	cycle.previousExtents = previous.tileOffset(block)
+	cycle.previousColumnCount = previous.columnCount
 	if block == previous.tiles.First {
 		predecessors[0], predecessors[1], predecessors[2] = noTile, noTile, noTile // copying an array literal causes a store-forwarding stall
 		return
@@ -123,7 +130,8 @@ func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
 		return !extent.Empty()
 	}
 	// A new brick is nonzero only next to a nonzero input brick, or through its row halo or column halo.
-	input, storesRowHalo := b.findInputExtent(cycle, column), s.config.storesRowHalo(t)
+	input := b.findInputExtent(cycle, column)
+	storesRowHalo := s.config.storesRowHalo(t)
 	output := input.Dilate()
 	if storesRowHalo {
 		output = output.Union(s.rowHalos.extents[cycle.extents+column])
@@ -155,7 +163,8 @@ func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
 		s.rowHalos.extents[cycle.extents+column] = b.scanExtent(geometry.Extent{}, tile, kernel.Margin, rowHalo.slabOffset)
 	}
 	// A smaller extent saves work only in later cycles, so the last cycle is not scanned.
-	if *extent = tile.Extent; t%extentShrinkInterval == 0 && t < s.config.Domain.Cycles {
+	*extent = tile.Extent
+	if t%extentShrinkInterval == 0 && t < s.config.Domain.Cycles {
 		*extent = b.expandExtent(geometry.Extent{}, tile, column)
 	}
 	return !extent.Empty()
@@ -165,14 +174,23 @@ func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
 func (w *worker) callKernel(b *bandBuffer, cycle *taskCycle, tile geometry.Tile, column, inputWEnd int, rowHalo *rowHaloTile) {
 	b.fillGhostLayers(tile, column, inputWEnd)
 	var args kernel.TileColumn // copying a struct literal causes a store-forwarding stall
-	args.Stride, args.RowCount, args.SlabCount = b.stride, cycle.rowCount, tile.SlabCount()
-	args.BrickCount, args.FirstSlabBricks, args.OnSymmetryPlane = int(tile.ZEnd)-tile.Z0, tile.W0+1-tile.Z0, tile.Z0 == 0
-	args.First, args.Pitch = b.brickOffset(tile.Cycle, column, tile.Z0, tile.W0), b.slabPitch(tile.Cycle, tile.W0)
+	args.Stride = b.stride
+	args.RowCount = cycle.rowCount
+	args.SlabCount = tile.SlabCount()
+	args.BrickCount = int(tile.ZEnd) - tile.Z0
+	args.FirstSlabBricks = tile.W0 + 1 - tile.Z0
+	args.OnSymmetryPlane = tile.Z0 == 0
+	args.First = b.brickOffset(tile.Cycle, column, tile.Z0, tile.W0)
+	args.Pitch = b.slabPitch(tile.Cycle, tile.W0)
 	args.NonemptySlabs, args.ZeroSlab = inputWEnd-(tile.W0-1), zeroSlabOffset
 	args.PartialSums, args.ColumnHalo = w.partialSumsOffset, cycle.haloOffset
-	args.RowHalo, args.RowHaloBricks = rowHalo.slabOffset(int(tile.WEnd)-1), rowHalo.brickCount
+	args.RowHalo = rowHalo.slabOffset(int(tile.WEnd) - 1)
+	args.RowHaloBricks = rowHalo.brickCount
 	if b.symmetry.Is3D {
-		args.Is3D, args.FirstSlabBricks, args.NonemptySlabs, args.Pitch = true, args.BrickCount, inputWEnd, 0
+		args.Is3D = true
+		args.FirstSlabBricks = args.BrickCount
+		args.NonemptySlabs = inputWEnd
+		args.Pitch = 0
 	}
 	if population := b.kernel.Step(b.words, &args, cycle.isCounted); cycle.isCounted {
 		cycle.population += int64(b.symmetry.InteriorMultiplicity())*int64(population) - b.computeSymmetryOvercount(tile, column)

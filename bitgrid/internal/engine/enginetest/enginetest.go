@@ -60,7 +60,8 @@ func RandomOverrides(random *rand.Rand) boundary.Sizes {
 }
 
 func testEstimates(t *testing.T, e engine.Engine) {
-	info, limits := e.Describe(), newLimits(e)
+	info := e.Describe()
+	limits := newLimits(e)
 	if info.Name == "" || !(info.DeviceThroughput+info.ThreadThroughput > 0) || (info.DeviceID == "") != (info.DeviceBytes == 0) {
 		t.Errorf("Describe() = %+v, expected a name, a positive throughput, and both or neither of the device fields", info)
 	}
@@ -80,8 +81,10 @@ func testEstimates(t *testing.T, e engine.Engine) {
 	for range 100 {
 		spec := newFullSpec(image.Rect(0, 0, 63+random.IntN(500), 63+random.IntN(500)), 3+random.IntN(2), random.IntN(150))
 		if random.IntN(2) == 0 {
-			spec.Sizes, spec.Out = e.ChooseSizes(spec.Domain, boundary.Sizes{BandRows: random.IntN(2) * random.IntN(100)}, limits), engine.FileBoundary
-			if spec.Strip.End = 1 + random.IntN(spec.Strip.End-1); !spec.Sizes.IsValid() {
+			spec.Sizes = e.ChooseSizes(spec.Domain, boundary.Sizes{BandRows: random.IntN(2) * random.IntN(100)}, limits)
+			spec.Out = engine.FileBoundary
+			spec.Strip.End = 1 + random.IntN(spec.Strip.End-1)
+			if !spec.Sizes.IsValid() {
 				t.Fatalf("ChooseSizes(%+v) = %+v, expected valid sizes", spec.Domain, spec.Sizes)
 			}
 		}
@@ -145,7 +148,8 @@ func newSoup(width, height, cycles3D, cycles4D int) namedStart {
 
 // newClusters returns small soups far apart, so that cells enter empty columns and bands through their halos.
 func newClusters() namedStart {
-	random, start := rand.New(rand.NewPCG(3, 4)), namedStart{name: "clusters", cycles: map[int]int{3: 18, 4: 5}}
+	random := rand.New(rand.NewPCG(3, 4))
+	start := namedStart{name: "clusters", cycles: map[int]int{3: 18, 4: 5}}
 	for _, origin := range []image.Point{{0, 0}, {52, 30}, {118, 3}, {64, 70}, {3, 100}} {
 		start.cells = append(start.cells, fixture.TransformCells(fixture.GenerateSoup(random, 5, 5), origin.Add)...)
 	}
@@ -188,7 +192,8 @@ func (r *referenceRun) checkFullStrip(t *testing.T, e engine.Engine, random *ran
 	request.Spec.Sizes = RandomOverrides(random)
 	r.checkSweep(t, e, request, r.allLayers())
 	request.Spec.Domain.SetTransposed(!request.Spec.Domain.Transposed)
-	request.Spec.Strip, request.Spec.Sizes = request.Spec.Domain.FullStrip(), randomSizes(random)
+	request.Spec.Strip = request.Spec.Domain.FullStrip()
+	request.Spec.Sizes = randomSizes(random)
 	request.Limits = withMinBytes(e, request.Spec, request.Limits)
 	r.checkSweep(t, e, request, r.allLayers())
 }
@@ -201,7 +206,8 @@ func testPartialTaps(t *testing.T, e engine.Engine) {
 			taps := []engine.Tap{{First: math.MinInt, Last: math.MaxInt, Layers: geometry.Tile{Extent: geometry.NewExtent(1, 1)}},
 				{First: n, Last: math.MaxInt, Layers: geometry.Tile{Extent: geometry.NewExtent(engine.MaxPlannableCycles, engine.MaxPlannableCycles)}}}
 			for range 5 {
-				z, w := random.IntN(n), random.IntN(r.spec.Domain.Symmetry.SlabCount(n)+1)
+				z := random.IntN(n)
+				w := random.IntN(r.spec.Domain.Symmetry.SlabCount(n) + 1)
 				taps = append(taps, engine.Tap{First: random.IntN(n + 2), Last: n - 1 + random.IntN(3),
 					Layers: geometry.Tile{Z0: z / 2, W0: w / 2, Extent: geometry.NewExtent(z+random.IntN(3), w+random.IntN(3))}})
 			}
@@ -219,15 +225,18 @@ func testStrips(t *testing.T, e engine.Engine) {
 		starts = []namedStart{newSoup(120, 100, 9, 3), newSoup(50, 42, 42, 10), newSoup(150, 60, 17, 3), newSoup(62, 64, 1, 0), newSoup(187, 170, 3, 1), newClusters()}
 	}
 	forEachStart(t, starts, func(t *testing.T, r *referenceRun, random *rand.Rand) {
-		limits, end := newLimits(e), r.spec.Strip.End
+		limits := newLimits(e)
+		end := r.spec.Strip.End
 		for i, sizes := range []boundary.Sizes{e.ChooseSizes(r.spec.Domain, boundary.Sizes{}, limits), randomSizes(random), randomSizes(random)} {
 			for first := 0; first < end; {
 				strip := geometry.Strip{First: first, End: min(end, first+1+random.IntN(1+i%2*2))}
 				request := r.newStripRequest(t, strip, sizes, []engine.BoundaryKind{engine.FileBoundary, engine.MessageBoundary}[random.IntN(2)])
-				if request.Limits = limits; i == 2 {
+				request.Limits = limits
+				if i == 2 {
 					request.Limits = withMinBytes(e, request.Spec, limits)
 				}
-				if first = strip.End; i == 0 {
+				first = strip.End
+				if i == 0 {
 					r.checkSweep(t, e, request) // an engine may take another path without taps
 				} else {
 					r.checkSweep(t, e, request, r.allLayers())

@@ -88,12 +88,15 @@ func testFailingCallbacks(t *testing.T, e engine.Engine) {
 					}
 					return failure.inject(cancel)
 				}
-				request, tap := newRequest(), r.allLayers()
+				request := newRequest()
+				tap := r.allLayers()
 				tap.Receive = func(engine.Patch) error { return handleCall("Receive") }
-				request.Taps, request.OnProgress = []engine.Tap{tap}, func(int64) { _ = handleCall("OnProgress") }
+				request.Taps = []engine.Tap{tap}
+				request.OnProgress = func(int64) { _ = handleCall("OnProgress") }
 				request.OnCount = func(int, int64) error { return handleCall("OnCount") }
 				checkOutcome(t, ctx, e, request, failure.expected)
-				if returned.Store(true); callback == "OnCount" && callCount.Load() != failingCall {
+				returned.Store(true)
+				if callback == "OnCount" && callCount.Load() != failingCall {
 					t.Errorf("OnCount was called %d times, expected no call after the failure of call %d", callCount.Load(), failingCall)
 				}
 			})

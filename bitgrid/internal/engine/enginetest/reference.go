@@ -70,7 +70,8 @@ type referenceRun struct {
 // newPaddedStart returns cells, which are not negative, as a grid with empty rows and columns
 // before them. An origin other than (0, 0) exposes errors in the conversion of coordinates.
 func newPaddedStart(cells []image.Point) *pattern.Pattern {
-	padding, size := image.Pt(5, 11), image.Pt(1, 1)
+	padding := image.Pt(5, 11)
+	size := image.Pt(1, 1)
 	cells = fixture.TransformCells(cells, padding.Add)
 	for _, c := range cells {
 		size = image.Pt(max(size.X, c.X+1), max(size.Y, c.Y+1))
@@ -193,13 +194,16 @@ func (r *referenceRun) newStripRequest(t *testing.T, strip geometry.Strip, sizes
 		return &boundary.Boundary{Store: new(testStore), Run: boundary.RunID{7}, Format: request.Spec.Format(column), Compressed: kind == engine.FileBoundary}
 	}
 	if strip.End < r.spec.Strip.End {
-		request.Spec.Out, request.Out = kind, newBoundary(strip.End)
+		request.Spec.Out = kind
+		request.Out = newBoundary(strip.End)
 	}
 	if strip.First == 0 {
 		return request
 	}
-	request.Spec.In, request.In = kind, newBoundary(strip.First)
-	format, codec := &request.In.Format, new(boundary.Codec)
+	request.Spec.In = kind
+	request.In = newBoundary(strip.First)
+	format := &request.In.Format
+	codec := new(boundary.Codec)
 	for band := range format.BandCount() {
 		writer := fixture.Must(request.In.Create(t.Context(), band))
 		for _, record := range listRecords(format, band) {
@@ -281,10 +285,13 @@ func (r *referenceRun) checkSweep(t *testing.T, e engine.Engine, request engine.
 }
 
 func (r *referenceRun) compareSweep(ctx context.Context, e engine.Engine, request engine.SweepRequest, taps []engine.Tap) error {
-	spec, checkers := &request.Spec, make([]tapChecker, len(taps))
-	request.Start, request.Taps = r.start, slices.Clone(taps)
+	spec := &request.Spec
+	checkers := make([]tapChecker, len(taps))
+	request.Start = r.start
+	request.Taps = slices.Clone(taps)
 	for i, tap := range taps {
-		checkers[i].pending, request.Taps[i].Receive = newCellSet(spec.Domain), checkers[i].receivePatch
+		checkers[i].pending = newCellSet(spec.Domain)
+		request.Taps[i].Receive = checkers[i].receivePatch
 		for c := range r.selectCells(spec, tap) {
 			checkers[i].pending.toggle(c)
 		}

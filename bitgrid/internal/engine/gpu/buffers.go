@@ -97,13 +97,15 @@ func newDeviceBuffers(a *allocator, f *filler, c *config) deviceBuffers {
 
 func (b *deviceBuffers) layOutExtents(c *config) {
 	symmetry := c.Domain.Symmetry
-	tileSlabs, offset := chooseTileSlabs(symmetry), uint32(0)
+	tileSlabs := chooseTileSlabs(symmetry)
+	offset := uint32(0)
 	for t := range b.cycles {
 		wSkew := t
 		if symmetry.Is3D {
 			wSkew = 0
 		}
-		firstTile, lastTile := wSkew/tileSlabs, (wSkew+symmetry.SlabCount(t)-1)/tileSlabs
+		firstTile := wSkew / tileSlabs
+		lastTile := (wSkew + symmetry.SlabCount(t) - 1) / tileSlabs
 		table := extentTable{offset: offset, firstTile: int32(firstTile), tileCount: int32(lastTile - firstTile + 1), wSkew: int32(wSkew)}
 		b.cycles[t].state = cycleState{extents: table, hasHalo: boolToUint(c.hasRowHalo(t)), layerCount: uint32(symmetry.LayerCount(t)), cycle: int32(t)}
 		offset += uint32(table.tileCount) * b.layout.groupCount * b.layout.columnCount

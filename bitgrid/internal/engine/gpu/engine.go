@@ -90,7 +90,8 @@ func (e *Engine) timeSweep(ctx context.Context, request *engine.SweepRequest) (t
 		return 0, err
 	}
 	config := e.chooseConfig(request.Spec, request.Limits)
-	deviceBytes, capacity := config.estimateBufferBytes(), e.Describe().DeviceBytes
+	deviceBytes := config.estimateBufferBytes()
+	capacity := e.Describe().DeviceBytes
 	if deviceBytes > capacity {
 		return 0, fmt.Errorf("the strip does not fit %s, which has %s in buffers of at most %s",
 			e.device.Name, humanize.IBytes(capacity), humanize.IBytes(e.device.MaxAllocationBytes))
@@ -127,7 +128,8 @@ func (e *Engine) loadCheckedProgram(ctx context.Context, symmetry geometry.Symme
 
 func (e *Engine) buildProgram(symmetry geometry.Symmetry) (_ *opencl.Program, err error) {
 	if e.context == nil {
-		if e.context, err = e.device.NewContext(); err != nil {
+		e.context, err = e.device.NewContext()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -165,8 +165,11 @@ func newMiddleStripRequest(t *testing.T, e *Engine) engine.SweepRequest {
 	if err := e.SweepStrip(t.Context(), left); err != nil {
 		t.Fatal(err)
 	}
-	middle.Spec.Strip, middle.Spec.In, middle.Spec.Out = geometry.Strip{First: 1, End: 2}, engine.FileBoundary, engine.FileBoundary
-	middle.In, middle.Out = left.Out, &boundary.Boundary{Store: new(boundary.MemoryStore), Format: left.Spec.Format(2)}
+	middle.Spec.Strip = geometry.Strip{First: 1, End: 2}
+	middle.Spec.In = engine.FileBoundary
+	middle.Spec.Out = engine.FileBoundary
+	middle.In = left.Out
+	middle.Out = &boundary.Boundary{Store: new(boundary.MemoryStore), Format: left.Spec.Format(2)}
 	middle.Taps = []engine.Tap{{First: 2, Last: 2, Layers: geometry.Tile{Extent: geometry.NewExtent(3, 1)}, Receive: func(engine.Patch) error { return nil }}}
 	return middle
 }
@@ -202,7 +205,8 @@ func TestFailureOfEachCall(t *testing.T) {
 	}
 	for s.failingCall = 1; checkSweep(); s.failingCall++ {
 	}
-	if s.failingCall, s.failingName = 0, "clGetEventInfo"; !checkSweep() {
+	s.failingCall, s.failingName = 0, "clGetEventInfo"
+	if !checkSweep() {
 		t.Error("SweepStrip() did not poll an event")
 	}
 }

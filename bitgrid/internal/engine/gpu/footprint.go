@@ -117,7 +117,8 @@ func (c *config) computeRecordSlotSize(kind engine.BoundaryKind, column int) slo
 	if kind == engine.NoBoundary {
 		return slotSize{}
 	}
-	tiling, last := new(c.Format(column)).Tiling(), c.Domain.Cycles
+	tiling := new(c.Format(column)).Tiling()
+	last := c.Domain.Cycles
 	first := max(last-boundary.CyclesPerRecord+1, 0)
 	return slotSize{math.Ceil(tiling.MaxPencilCount(first, last)) * float64(c.bandRows), math.Ceil(tiling.MaxTileCount(first, last)) * recordTileWords}
 }

@@ -53,7 +53,8 @@ func receiveSlot[T any](ctx context.Context, source <-chan *slot[T]) (*slot[T], 
 func receiveReadySlot[T any](ctx context.Context, source <-chan *slot[T]) (*slot[T], error) {
 	s, err := receiveSlot(ctx, source)
 	if s != nil {
-		err, s.ready = s.ready.Wait(ctx), opencl.Event{}
+		err = s.ready.Wait(ctx)
+		s.ready = opencl.Event{}
 	}
 	return s, err
 }
@@ -126,7 +127,8 @@ func (p *workerPool) forEach(ctx context.Context, count int, process func(index 
 			return nil
 		})
 	}
-	if running.Wait(); int(processedCount.Load()) < count {
+	running.Wait()
+	if int(processedCount.Load()) < count {
 		<-ctx.Done() // the group records the cause first
 	}
 	return ctx.Err()

@@ -54,7 +54,8 @@ func (p *recordPipeline) acquireSpan(ctx context.Context, band, t int) (*slot[st
 	s.items, s.usedWords = s.items[:0], 0
 	for record := range p.boundary.Format.Records(band, t) {
 		end := s.usedWords + p.boundary.Format.WordCount(band, record)
-		s.items, s.usedWords = append(s.items, stagedRecord{record, s.usedWords, end}), end
+		s.items = append(s.items, stagedRecord{record, s.usedWords, end})
+		s.usedWords = end
 	}
 	return s, nil
 }
@@ -69,8 +70,12 @@ func (p *recordPipeline) beginSpan(s *slot[stagedRecord]) {
 
 // launchConversion runs the pipeline's kernel on cycle t of the current span. buffers follow the staging buffer in its arguments.
 func (p *recordPipeline) launchConversion(band, t int, buffers ...opencl.Buffer) error {
-	s, tiling, rowCount := p.current, p.boundary.Format.Tiling(), p.boundary.Format.RowCount(band, t)
-	table, firstTile, maxTileWords := memory.Reinterpret[recordTile](s.table), p.usedTileCount, 0
+	s := p.current
+	tiling := p.boundary.Format.Tiling()
+	rowCount := p.boundary.Format.RowCount(band, t)
+	table := memory.Reinterpret[recordTile](s.table)
+	firstTile := p.usedTileCount
+	maxTileWords := 0
 	for i, record := range s.items {
 		if t < record.FirstCycle || t > record.LastCycle {
 			continue

@@ -21,7 +21,8 @@ const linkBytesPerSecond, linkLatencySeconds = 12.5e9, 5e-3
 // estimateBandSeconds divides stripSeconds among the bands of spec, in proportion to their words.
 func estimateBandSeconds(e *Engine, spec engine.StripSpec, stripSeconds float64) []float64 {
 	c := e.chooseConfig(spec, unlimited)
-	seconds, totalWords := make([]float64, c.bandCount()), 0.0
+	seconds := make([]float64, c.bandCount())
+	totalWords := 0.0
 	for band := range seconds {
 		for t := range spec.Domain.Cycles + 1 {
 			seconds[band] += float64(c.countBandWords(band, t))
@@ -37,12 +38,15 @@ func estimateBandSeconds(e *Engine, spec engine.StripSpec, stripSeconds float64)
 // replayRound returns the virtual time of round. A band begins when its incoming segment has
 // arrived and a buffer is free for its outgoing one. Transfers overlap with the kernels.
 func replayRound(e *Engine, round engine.Round, singleDeviceSeconds float64) float64 {
-	work, bandCount, bufferCount := costmodel.NewCumulativeWork(&round[0].Domain), round[0].BandCount(), round[0].SegmentsInFlight(1)
+	work := costmodel.NewCumulativeWork(&round[0].Domain)
+	bandCount := round[0].BandCount()
+	bufferCount := round[0].SegmentsInFlight(1)
 	// finished[rank][band] is when the rank ends the band, and arrived[rank][band] when it has that band's segment.
 	var bandSeconds, finished, arrived [][]float64
 	for _, spec := range round {
 		bandSeconds = append(bandSeconds, estimateBandSeconds(e, spec, work.Fraction(spec.Strip)*singleDeviceSeconds))
-		finished, arrived = append(finished, make([]float64, bandCount)), append(arrived, make([]float64, bandCount))
+		finished = append(finished, make([]float64, bandCount))
+		arrived = append(arrived, make([]float64, bandCount))
 	}
 	lookUpTime := func(times [][]float64, rank, band int) float64 {
 		if rank == len(round) || band < 0 {
@@ -69,10 +73,12 @@ func replayRound(e *Engine, round engine.Round, singleDeviceSeconds float64) flo
 func BenchmarkCluster(b *testing.B) {
 	const cycles, rankCount = 2000, 16
 	e := New(simulatedDevice, "", nil)
-	info, domain := e.Describe(), geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{}, cycles)
+	info := e.Describe()
+	domain := geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{}, cycles)
 	rank := partition.Rank{Limits: engine.Limits{HostBytes: 120 << 30, DeviceBytes: info.DeviceBytes, ThreadCount: 16}, Throughput: info.DeviceThroughput}
 	partitioner := partition.Partitioner{Engine: e, Domain: domain, Sizes: e.ChooseSizes(domain, boundary.Sizes{}, rank.Limits), Ranks: slices.Repeat([]partition.Rank{rank}, rankCount)}
-	singleDeviceSeconds, seconds := costmodel.EstimateSeconds(&domain, info.DeviceThroughput), 0.0
+	singleDeviceSeconds := costmodel.EstimateSeconds(&domain, info.DeviceThroughput)
+	seconds := 0.0
 	for b.Loop() {
 		rounds := partitioner.Partition()
 		if len(rounds) != 1 {

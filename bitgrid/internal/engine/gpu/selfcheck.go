@@ -29,7 +29,7 @@ var selfCheckSizes = boundary.Sizes{BandRows: maxGroupRows + minBandRows, TileBr
 func newSelfCheckStart() (*pattern.Pattern, error) {
 	return pattern.FromPoints(slices.Values(slices.Concat(
 		[]image.Point{{0, 0}},
-		// These are in the corner of a column and a row group, and cause a birth in the diagonal neighbour alone.
+		// These are in the corner of a column and a row group, and cause a birth in the diagonal neighbor alone.
 		[]image.Point{{60, 30}, {61, 30}, {61, 31}},
 		// The first of these dies in a band's last row, next to cells of the following band.
 		[]image.Point{{20, 39}, {21, 40}, {22, 40}, {23, 40}, {20, 41}},
@@ -49,7 +49,8 @@ func (e *Engine) runSelfCheck(ctx context.Context, program *opencl.Program, symm
 	if err != nil {
 		return err
 	}
-	domain, seed := geometry.NewDomain(start.Bounds(), symmetry, selfCheckCycles), maphash.MakeSeed()
+	domain := geometry.NewDomain(start.Bounds(), symmetry, selfCheckCycles)
+	seed := maphash.MakeSeed()
 	domain.SetTransposed(false)
 	expected, err := summarizeRun(ctx, e.reference.SweepStrip, start, domain, seed)
 	if err != nil {
@@ -121,9 +122,14 @@ func summarizeRun(ctx context.Context, sweepStrip sweepFunction, start *pattern.
 			return nil
 		},
 	}
-	right, between := left, &boundary.Boundary{Store: new(boundary.MemoryStore), Format: left.Spec.Format(selfCheckBoundaryColumn)}
-	left.Spec.Strip, left.Spec.Out, left.Out = geometry.Strip{End: selfCheckBoundaryColumn}, engine.FileBoundary, between
-	right.Spec.Strip, right.Spec.In, right.In = geometry.Strip{First: selfCheckBoundaryColumn, End: domain.FullStrip().End}, engine.FileBoundary, between
+	right := left
+	between := &boundary.Boundary{Store: new(boundary.MemoryStore), Format: left.Spec.Format(selfCheckBoundaryColumn)}
+	left.Spec.Strip = geometry.Strip{End: selfCheckBoundaryColumn}
+	left.Spec.Out = engine.FileBoundary
+	left.Out = between
+	right.Spec.Strip = geometry.Strip{First: selfCheckBoundaryColumn, End: domain.FullStrip().End}
+	right.Spec.In = engine.FileBoundary
+	right.In = between
 	if err := sweepStrip(ctx, left); err != nil {
 		return nil, err
 	}

@@ -91,7 +91,8 @@ type testDevice struct{ engine *Engine }
 func (d testDevice) Engine() engine.Engine { return d.engine }
 
 func TestAuditDetectsWrongGateWithoutSelfCheck(t *testing.T) {
-	e, symmetry := newMutatedEngine(t, wrongGate), geometry.Symmetry{Is3D: true}
+	e := newMutatedEngine(t, wrongGate)
+	symmetry := geometry.Symmetry{Is3D: true}
 	e.programs[symmetry] = fixture.Must(e.buildProgram(symmetry))
 	audit := verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: 60, Seed: 1, Options: bitgrid.Options{Dims: 3, Device: testDevice{e}}}
 	_, err := audit.Count(t.Context())
@@ -103,11 +104,13 @@ func TestAuditDetectsWrongGateWithoutSelfCheck(t *testing.T) {
 // The widths lie around the ends of device columns, and the heights around those of row groups and bands.
 func TestCellsEqualThoseOfCPU(t *testing.T) {
 	e, _ := newTestEngine(t)
-	random, seed := rand.New(rand.NewPCG(24, 25)), maphash.MakeSeed()
+	random := rand.New(rand.NewPCG(24, 25))
+	seed := maphash.MakeSeed()
 	for _, width := range []int{185, 186, 187, 188, 189, 190, 191, 192, 247, 248, 249, 250, 254} {
 		height := []int{31, 32, 33, 39, 40, 41, 79, 80, 81}[random.IntN(9)]
 		cells := fixture.GenerateSoup(random, width, height)
-		symmetry, transposed := geometry.Symmetry{Is3D: width%3 == 0}, random.IntN(2) == 0
+		symmetry := geometry.Symmetry{Is3D: width%3 == 0}
+		transposed := random.IntN(2) == 0
 		if transposed {
 			cells = fixture.TransformCells(cells, func(p image.Point) image.Point { return image.Pt(p.Y, p.X) })
 		}

@@ -42,7 +42,9 @@ func runSweep(ctx context.Context, scope *opencl.Scope, program *opencl.Program,
 	a := &allocator{scope: scope, program: program}
 	s := &sweep{config: c, request: request, compute: a.newQueue(), nextCountedCycle: request.FirstCountedCycle}
 	s.throttle = throttle{queue: s.compute, maxBatchWords: c.maxLaunchWords, onProgress: request.OnProgress}
-	s.stepKernel, s.loadKernel, s.startBuffer = a.newKernel("step_band"), a.newKernel("load_start"), a.newBuffer(c.startWordCount())
+	s.stepKernel = a.newKernel("step_band")
+	s.loadKernel = a.newKernel("load_start")
+	s.startBuffer = a.newBuffer(c.startWordCount())
 	s.startWords, s.counterWords = a.newHostWords(s.compute, c.startWordCount()), a.newHostWords(s.compute, c.counterWordCount())
 	s.filler = filler{s.compute, a.newKernel("fill_words"), c.maxLaunchWords}
 	s.deviceBuffers = newDeviceBuffers(a, &s.filler, c)
@@ -137,7 +139,9 @@ func (s *sweep) enqueueCycle(ctx context.Context, band, t int) (err error) {
 
 // enqueueLoad writes cycle 0 of band.
 func (s *sweep) enqueueLoad(band int) error {
-	hostColumnCount, columnCount, brickWords := s.ColumnCount(0), s.deviceColumnCount(0), s.brickWordCount()
+	hostColumnCount := s.ColumnCount(0)
+	columnCount := s.deviceColumnCount(0)
+	brickWords := s.brickWordCount()
 	if columnCount == 0 {
 		return nil
 	}

@@ -36,10 +36,13 @@ func newTapPipeline(a *allocator, s *sweep) *tapPipeline {
 
 // enqueuePack copies the requested layers of band at cycle t to staging buffers.
 func (p *tapPipeline) enqueuePack(ctx context.Context, band, t int) error {
-	s, symmetry, rowCount := p.sweep, p.sweep.Domain.Symmetry, p.sweep.bandRowCount(band, t)
+	s := p.sweep
+	symmetry := p.sweep.Domain.Symmetry
+	rowCount := p.sweep.bandRowCount(band, t)
 	patch := pendingPatch{Cycle: t, Transposed: s.Domain.Transposed, ZeroHalo: true, Stride: rowCount, RowCount: rowCount}
 	for i := range s.request.Taps {
-		if patch.tap = &s.request.Taps[i]; t < patch.tap.First || t > patch.tap.Last || patch.RowCount == 0 {
+		patch.tap = &s.request.Taps[i]
+		if t < patch.tap.First || t > patch.tap.Last || patch.RowCount == 0 {
 			continue
 		}
 		layers := patch.tap.Layers.Intersect(geometry.NewExtent(t+1, symmetry.SlabCount(t)))
@@ -68,7 +71,8 @@ func (p *tapPipeline) addPatch(ctx context.Context, patch *pendingPatch, column 
 		}
 	}
 	if p.current == nil {
-		if p.current, err = receiveSlot(ctx, p.free); err != nil {
+		p.current, err = receiveSlot(ctx, p.free)
+		if err != nil {
 			return err
 		}
 		p.current.items, p.current.usedWords, p.packedCount = p.current.items[:0], 0, 0
@@ -78,7 +82,8 @@ func (p *tapPipeline) addPatch(ctx context.Context, patch *pendingPatch, column 
 	memory.Reinterpret[pencil](s.table)[len(s.items)] = pencil{hostColumn: uint32(column), firstLayer: uint32(firstLayer),
 		layerCount: uint32(patch.ZEnd - patch.Z0), stagingOffset: uint32(s.usedWords)}
 	patch.Data = s.data[s.usedWords:][:wordCount]
-	s.items, s.usedWords = append(s.items, *patch), s.usedWords+wordCount
+	s.items = append(s.items, *patch)
+	s.usedWords += wordCount
 	return nil
 }
 
@@ -115,7 +120,8 @@ func (p *tapPipeline) drain(ctx context.Context) (err error) {
 	}
 	var slots [slotCount]*slot[pendingPatch]
 	for i := range slots {
-		if slots[i], err = receiveSlot(ctx, p.free); err != nil {
+		slots[i], err = receiveSlot(ctx, p.free)
+		if err != nil {
 			return err
 		}
 	}

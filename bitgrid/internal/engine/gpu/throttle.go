@@ -10,7 +10,7 @@ import (
 // busy between two polls, and fewer launches than make a driver block, spinning, in an enqueue call.
 const maxPendingBatches, maxBatchLaunches = 6, 64
 
-// A throttle limits the work in a queue, so that a cancelled sweep ends quickly. It reports progress as batches of launches complete.
+// A throttle limits the work in a queue, so that a canceled sweep ends quickly. It reports progress as batches of launches complete.
 type throttle struct {
 	queue         opencl.Queue
 	maxBatchWords int64
@@ -44,10 +44,12 @@ func (t *throttle) drain(ctx context.Context) error { return t.submitAndWait(ctx
 
 // submitAndWait submits the current batch, and waits until at most maxPending batches remain.
 func (t *throttle) submitAndWait(ctx context.Context, maxPending int) (err error) {
-	if t.current.completion, err = t.queue.Mark(); err != nil {
+	t.current.completion, err = t.queue.Mark()
+	if err != nil {
 		return err
 	}
-	t.pending, t.current = append(t.pending, t.current), batch{}
+	t.pending = append(t.pending, t.current)
+	t.current = batch{}
 	for ; len(t.pending) > maxPending; t.pending = t.pending[1:] {
 		if err := t.pending[0].completion.Wait(ctx); err != nil {
 			return err

@@ -1,6 +1,6 @@
 // A strip's cells along skewed x are numbered from 0, beginning with the HALO_CELLS cells of the boundary on its left.
 // A column of the device is WORD_CELLS of them, and a word is one row of one column. It has the even
-// cells in its low half and the odd cells in its high half, so that half of a cell's neighbours along x need no shift.
+// cells in its low half and the odd cells in its high half, so that half of a cell's neighbors along x need no shift.
 //
 // A band buffer has the order [column][layer][row], with HALO_ROWS rows of the previous band before row 0.
 // It is zero outside the light cone. A column has fewer than 2^32 words.

@@ -26,13 +26,13 @@ typedef struct {
 } WorkItem;
 
 // A Slice has, for one z and each slab of a tile, the sums over x, y and w, and the cells
-// at their centres. The last index is the half of the word.
+// at their centers. The last index is the half of the word.
 typedef struct { Sum sums[TILE_SLABS][2]; uint cells[TILE_SLABS][2]; } Slice;
 
 // shift_in returns half of a word shifted towards higher x, filled from the same half of the previous column's word.
 INLINE uint shift_in(uint own, uint left) { return own << 1 | left >> 31; }
 
-// sum_layer sets sums to the sums over x and y in the old layer at offset, and cells to the cells at their centres.
+// sum_layer sets sums to the sums over x and y in the old layer at offset, and cells to the cells at their centers.
 INLINE void sum_layer(const WorkItem *item, uint offset, Sum *sums, uint *cells) {
 	Word own[INPUT_ROWS], left[INPUT_ROWS];
 	UNROLL for (int row = 0; row < INPUT_ROWS; row++) {

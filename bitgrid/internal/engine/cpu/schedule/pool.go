@@ -152,7 +152,8 @@ func (p *workerPool) waitForTask() {
 		p.spinning = true
 		p.mutex.Unlock()
 		// The clock of testing/synctest does not advance during a spin, so the iterations are bounded too. Each takes over 1 ns.
-		startTime, maxIterations := time.Now(), spinTimeout.Nanoseconds()
+		startTime := time.Now()
+		maxIterations := spinTimeout.Nanoseconds()
 		for maxIterations > 0 && p.wakeCount.Load() == wakeCount && time.Since(startTime) < spinTimeout {
 			maxIterations--
 		}
@@ -195,7 +196,8 @@ func (p *workerPool) callUnlocked(f func() error) (ok bool) {
 	p.wakeIOWorker()
 	p.mutex.Unlock()
 	defer func() {
-		if p.mutex.Lock(); err != nil {
+		p.mutex.Lock()
+		if err != nil {
 			p.fail(err)
 		}
 	}()
@@ -208,7 +210,8 @@ func (p *workerPool) wakeWorker() {
 	if !p.scheduler.HasReadyTask() {
 		return
 	}
-	if p.wakeCount.Add(1); !p.spinning {
+	p.wakeCount.Add(1)
+	if !p.spinning {
 		p.taskReady.Signal()
 	}
 }
@@ -241,7 +244,8 @@ func (p *workerPool) fail(err error) {
 	if p.stopped {
 		return
 	}
-	if p.stopped = true; p.scheduler.Done() {
+	p.stopped = true
+	if p.scheduler.Done() {
 		return
 	}
 	p.err = err

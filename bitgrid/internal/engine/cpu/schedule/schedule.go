@@ -99,7 +99,8 @@ func (s *Scheduler) NextBandToOpen() (band int, ok bool) {
 // OpenBand opens the result of NextBandToOpen. It has no task before
 // firstCycle, which must not be less than that of the previous band.
 func (s *Scheduler) OpenBand(firstCycle int) {
-	band, b := s.nextBand, s.bandState(s.nextBand)
+	band := s.nextBand
+	b := s.bandState(s.nextBand)
 	s.nextBand++
 	for i := range b.blocks {
 		b.blocks[i] = blockState{nextCycle: blockDone}
@@ -118,7 +119,9 @@ func (s *Scheduler) NextBandToClose() (band int, ok bool) {
 
 // CloseBand closes the result of NextBandToClose.
 func (s *Scheduler) CloseBand() {
-	s.firstBand, s.readyMask, s.runningMask = s.firstBand+1, s.readyMask>>1, s.runningMask>>1
+	s.firstBand++
+	s.readyMask = s.readyMask >> 1
+	s.runningMask = s.runningMask >> 1
 }
 
 // HasReadyTask reports whether DequeueTask would return a task.
@@ -142,7 +145,8 @@ func (s *Scheduler) DequeueTask(previousBand int) (Task, bool) {
 	band := s.firstBand + bits.TrailingZeros64(candidates)
 	b := s.bandState(band)
 	index := b.head
-	if b.head = b.blocks[index].nextInQueue; index == b.tail {
+	b.head = b.blocks[index].nextInQueue
+	if index == b.tail {
 		s.readyMask &^= s.bandBit(band)
 	}
 	b.runningTasks++
@@ -153,8 +157,10 @@ func (s *Scheduler) DequeueTask(previousBand int) (Task, bool) {
 // CompleteTask records task as complete. If the next task of its block is ready, it
 // returns that for the same worker, whose cache holds the block.
 func (s *Scheduler) CompleteTask(task Task) (next Task, ok bool) {
-	b, state := s.bandState(task.Band), s.findBlock(task.Band, task.Block)
-	if state.nextGroup++; int(state.nextGroup) == s.graph.ColumnGroupCount {
+	b := s.bandState(task.Band)
+	state := s.findBlock(task.Band, task.Block)
+	state.nextGroup++
+	if int(state.nextGroup) == s.graph.ColumnGroupCount {
 		state.nextCycle, state.nextGroup = int32(task.LastCycle+1), 0
 	}
 	if state.nextCycle > state.lastCycle {
@@ -165,11 +171,13 @@ func (s *Scheduler) CompleteTask(task Task) (next Task, ok bool) {
 		s.enqueueIfReady(task.Band, successor)
 	}
 	s.enqueueIfReady(task.Band+1, task.Block)
-	if next = s.nextTask(task.Band, task.Block, state); state.nextCycle != blockDone && s.isReady(next) {
+	next = s.nextTask(task.Band, task.Block, state)
+	if state.nextCycle != blockDone && s.isReady(next) {
 		return next, true
 	}
 	state.claimed = false
-	if b.runningTasks--; b.runningTasks == 0 {
+	b.runningTasks--
+	if b.runningTasks == 0 {
 		s.runningMask &^= s.bandBit(task.Band)
 	}
 	return task, false

@@ -104,7 +104,8 @@ func TestSchedulerKeepsDependenciesInAnyCompletionOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 200 {
 		graph := randomGraph(random)
-		s, executor := new(Scheduler), newCheckingExecutor(graph)
+		s := new(Scheduler)
+		executor := newCheckingExecutor(graph)
 		var running []Task
 		for s.Reset(graph); !s.Done(); {
 			var err error
@@ -122,7 +123,8 @@ func TestSchedulerKeepsDependenciesInAnyCompletionOrder(t *testing.T) {
 			} else {
 				i := random.IntN(len(running))
 				err = executor.RunTask(t.Context(), 0, running[i])
-				if running[i], ok = s.CompleteTask(running[i]); !ok {
+				running[i], ok = s.CompleteTask(running[i])
+				if !ok {
 					running = slices.Delete(running, i, i+1)
 				}
 			}
@@ -136,7 +138,8 @@ func TestSchedulerKeepsDependenciesInAnyCompletionOrder(t *testing.T) {
 func TestRunExecutesAllTasksWithAnyPool(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 100 {
-		graph, config := randomGraph(random), PoolConfig{1 + random.IntN(3)*random.IntN(9), random.IntN(2) == 0}
+		graph := randomGraph(random)
+		config := PoolConfig{1 + random.IntN(3)*random.IntN(9), random.IntN(2) == 0}
 		executor := newCheckingExecutor(graph)
 		if err := new(Scheduler).Run(t.Context(), graph, config, executor); err != nil || executor.endedCount != graph.BandCount {
 			t.Fatalf("Run(%+v, %+v) = %v after %d bands, expected nil after %d", graph, config, err, executor.endedCount, graph.BandCount)
