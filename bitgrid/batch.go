@@ -130,7 +130,7 @@ func (b *batch) reportFile(ctx context.Context, path string, result bufferedResu
 // countSmallFiles sets results[i], concurrently, for each paths[i] whose run is small.
 func (b *batch) countSmallFiles(ctx context.Context, paths []string, results []bufferedResult, threadCount int) error {
 	workerCount := min(threadCount, len(paths))
-	if workerCount == 1 || b.options.Device != nil || b.n-b.firstCycle >= maxBufferedCycles {
+	if workerCount == 1 || b.options.hasDevice() || b.n-b.firstCycle >= maxBufferedCycles {
 		return nil
 	}
 	reservation := memory.Reservation{Limit: b.options.MaxMemory}

@@ -109,7 +109,8 @@ func FormatBytes(size uint64) string {
 	return humanize.IBytesN(size, 3)
 }
 
-// convertAdmissionError converts a *job.AdmissionError for n cycles to a *MemoryError or *DiskError. It returns other errors unchanged.
+// convertAdmissionError converts a *job.AdmissionError for n cycles to a *MemoryError or *DiskError.
+// It returns other errors unchanged.
 func convertAdmissionError(err error, n int) error {
 	admission, ok := errors.AsType[*job.AdmissionError](err)
 	switch {

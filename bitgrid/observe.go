@@ -55,7 +55,8 @@ type Sweep struct {
 
 	// Partial reports that this call does not compute all cells, because there are other ranks or the run is resumed.
 	Partial bool
-	// Resumed reports that earlier calls have computed a part of the run, and Finished that they have computed all of it.
+	// Resumed reports that earlier calls have computed a part of the run, and Finished
+	// that they have computed all of it.
 	Resumed, Finished bool
 	// Earlier is the number of active cells of the last cycle in that part.
 	Earlier int64
@@ -82,7 +83,8 @@ func (s Sweep) Covers(cycle int) image.Rectangle {
 	return computeCoveredArea(&s.domain, geometry.Strip{First: s.firstColumn, End: s.domain.FullStrip().End}, cycle)
 }
 
-// computeCoveredArea returns the x and y of columns at cycle. It is practically unbounded on each side that has no other column.
+// computeCoveredArea returns the x and y of columns at cycle.
+// It is practically unbounded on each side that has no other column.
 func computeCoveredArea(domain *geometry.Domain, columns geometry.Strip, cycle int) image.Rectangle {
 	const unbounded = 1 << 28
 	minX, endX := -unbounded, unbounded

@@ -34,7 +34,8 @@ type Options struct {
 	// Device, if non-nil, computes the cells in place of the CPU. Kernel must then be "" or "auto". A [Box] ignores it.
 	Device Device
 
-	// MaxDeviceMemory, if nonzero, lowers the budget of Device, in bytes. Ranks that use the same device divide its budget equally.
+	// MaxDeviceMemory, if nonzero, lowers the budget of Device, in bytes.
+	// Ranks that use the same device divide its budget equally.
 	MaxDeviceMemory uint64
 
 	// WorkDir, if nonempty, is a directory for the run's checkpoint and for the boundaries
@@ -69,6 +70,8 @@ type Progress struct {
 // under the system's limits, less that reserved by other calls, and at most MaxMemory.
 func (o Options) Budget() (uint64, error) { return (&memory.Reservation{Limit: o.MaxMemory}).Budget() }
 
+func (o *Options) hasDevice() bool { return o.Device != nil && o.Device.Engine() != nil }
+
 func (o *Options) newDomain(start *pattern.Pattern, n int) geometry.Domain {
 	return geometry.NewDomain(start.Bounds(), geometry.Symmetry{Is3D: o.Dims == 3}, n)
 }
@@ -90,7 +93,7 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 		return j, fmt.Errorf("bitgrid.Options.BandRows is %d, expected at least 0", o.BandRows)
 	case o.TileSide < 0:
 		return j, fmt.Errorf("bitgrid.Options.TileSide is %d, expected at least 0", o.TileSide)
-	case o.Device != nil && o.Kernel != "" && o.Kernel != kernel.Auto:
+	case o.hasDevice() && o.Kernel != "" && o.Kernel != kernel.Auto:
 		return j, fmt.Errorf("the kernel is %q, expected %q with a device", o.Kernel, kernel.Auto)
 	}
 	cpuEngine, err := cpu.Select(o.Kernel)
@@ -99,7 +102,7 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 	}
 	j = job.Job{Start: start, Domain: o.newDomain(start, n), Engine: cpuEngine, CPU: cpuEngine, Threads: o.Threads, MaxMemory: o.MaxMemory, MaxDeviceMemory: o.MaxDeviceMemory,
 		SizeOverrides: boundary.Sizes{BandRows: o.BandRows}, WorkDir: o.WorkDir, Files: workdir.OS{}, Ranks: o.Ranks}
-	if o.Device != nil {
+	if o.hasDevice() {
 		j.Engine = o.Device.Engine()
 	}
 	if o.TileSide > 0 {

@@ -32,7 +32,8 @@ func newPatch(source engine.Patch, symmetry geometry.Symmetry, requestedLayers L
 	return Patch{source.Cycle, Span{source.Z0, source.ZEnd - 1}, source.W, source, symmetry, requestedLayers, nil}
 }
 
-// Images yields the z and w of each layer that the tap requested and that the canonical layer z represents. There may be none.
+// Images yields the z and w of each layer that the tap requested and that the canonical layer z represents.
+// There may be none.
 func (p *Patch) Images(z int) iter.Seq2[int, int] {
 	return func(yield func(z, w int) bool) {
 		for z, w := range p.symmetry.Images(z, p.W) {

@@ -23,7 +23,8 @@ type Plan struct {
 	Memory uint64
 	Budget uint64
 
-	// DeviceMemory is the maximum bytes that the run allocates on [Options.Device], and DeviceBudget its limit. Both are 0 without a device.
+	// DeviceMemory is the maximum bytes that the run allocates on [Options.Device], and DeviceBudget its limit.
+	// Both are 0 without a device.
 	DeviceMemory, DeviceBudget uint64
 
 	// MaxCycles is the largest n that fits the budgets and the disk: -1 if none
@@ -122,7 +123,7 @@ func NewPlanForRanks(ctx context.Context, start *pattern.Pattern, n, rankCount i
 		rankMemory = append(rankMemory, rank.Memory)
 		rankDeviceMemory = append(rankDeviceMemory, rank.Footprint.DeviceBytes)
 	}
-	if o.Device != nil {
+	if o.hasDevice() {
 		p.rankDeviceMemory = &rankDeviceMemory
 	}
 	p.CellUpdates = domain.CellUpdates()

@@ -12,9 +12,10 @@ import (
 type RoundChecker interface {
 	Observer
 
-	// CheckRound is called on every rank, after the taps have received all patches of round and before its checkpoint is committed.
-	// If it fails, the round is not committed, and the run ends with its error. Otherwise the checkpoint records that
-	// the round was checked, and stores the totals that rank 0 returns. They should include [Sweep.Checked] and all rounds since.
+	// CheckRound is called on every rank, after the taps have received all patches of round and
+	// before its checkpoint is committed. If it fails, the round is not committed, and the run
+	// ends with its error. Otherwise the checkpoint records that the round was checked, and stores
+	// the totals that rank 0 returns. They should include [Sweep.Checked] and all rounds since.
 	CheckRound(ctx context.Context, round Round) (CheckTotals, error)
 }
 
@@ -38,7 +39,8 @@ type Round struct {
 	columns geometry.Strip
 }
 
-// Covers returns the x and y of cycle that the round has computed. Where it has no adjacent round, it extends far past the active cells.
+// Covers returns the x and y of cycle that the round has computed.
+// Where it has no adjacent round, it extends far past the active cells.
 func (r Round) Covers(cycle int) image.Rectangle {
 	return computeCoveredArea(&r.domain, r.columns, cycle)
 }

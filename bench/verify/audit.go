@@ -22,7 +22,8 @@ type Audit struct {
 	Options bitgrid.Options // the audit replaces Options.Observer
 }
 
-// An AuditReport is the result of an audit that passed. With a work directory, it covers all calls that computed a part of the run.
+// An AuditReport is the result of an audit that passed.
+// With a work directory, it covers all calls that computed a part of the run.
 type AuditReport struct {
 	Active int64 // the count of the last cycle
 
@@ -30,7 +31,8 @@ type AuditReport struct {
 	Cells       int64 // the number of cells of the light cone that were compared
 	ActiveCells int64 // the number of those cells that were active
 
-	// Resumed reports that earlier calls computed and audited a part of the run, and Finished that they did so for all of it.
+	// Resumed reports that earlier calls computed and audited a part of the run, and
+	// Finished that they did so for all of it.
 	Resumed, Finished bool
 }
 
@@ -53,7 +55,8 @@ func (a Audit) Count(ctx context.Context) (AuditReport, error) {
 	return observer.buildReport(active, err)
 }
 
-// Series is like Count, for [bitgrid.Series]. It may call onCount with a count before the round that computed it is checked.
+// Series is like Count, for [bitgrid.Series].
+// It may call onCount with a count before the round that computed it is checked.
 func (a Audit) Series(ctx context.Context, onCount func(cycle int, active int64) error) (AuditReport, error) {
 	return newAuditObserver(a).runSeries(ctx, onCount)
 }

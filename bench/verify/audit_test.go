@@ -44,7 +44,8 @@ func TestAuditReportsActiveCellsCompared(t *testing.T) {
 	}
 }
 
-// A faultyObserver simulates a fault of the engine: corrupt modifies the collected layers and the counts before each check.
+// A faultyObserver simulates a fault of the engine:
+// corrupt modifies the collected layers and the counts before each check.
 type faultyObserver struct {
 	*auditObserver
 	corrupt func(*auditObserver, *bitgrid.Round)

@@ -47,7 +47,8 @@ func (c *comparison) compareDiagram(ctx context.Context, progress func(bitgrid.P
 	return Report{}, err
 }
 
-// compareGrid checks that grid has every active cell of runner's solver, and the same population. All cells are then equal.
+// compareGrid checks that grid has every active cell of runner's solver, and the same population.
+// All cells are then equal.
 func compareGrid(ctx context.Context, grid *hyper.Grid, runner *referenceRunner, dims int) error {
 	coordinates := make([]int, dims)
 	for cell := range runner.solver.Cells() {

@@ -87,7 +87,8 @@ func (o *auditObserver) Taps(sweep bitgrid.Sweep) (taps []bitgrid.Tap, err error
 			}
 		}
 	}
-	// Cycle 0 comes from the start and not from the engine, so the samples of cycle 1 also check how the engine loads it.
+	// Cycle 0 comes from the start and not from the engine, so the samples of cycle 1
+	// also check how the engine loads it.
 	if layer := o.layersByID[layerID{}]; layer != nil && ranks.IsFirst(o.audit.Options.Ranks) {
 		for point := range o.audit.Start.Cells() {
 			layer.cells.Add(point, 1)

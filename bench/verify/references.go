@@ -21,7 +21,8 @@ type Reference struct {
 	Name string
 	New  func(start []image.Point, dims int) (Solver, error)
 
-	// Bytes returns an upper bound on the solver's memory during n cycles of a start with the given size and population.
+	// Bytes returns an upper bound on the solver's memory during n cycles of a start
+	// with the given size and population.
 	Bytes func(size image.Point, population int64, dims, n int) float64
 
 	// StepBytes, if non-nil, returns an upper bound on the memory of one step from population active cells.

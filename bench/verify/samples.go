@@ -67,7 +67,8 @@ func chooseSamples(seed uint64, lastCycle int, is3D bool, tileZ, tileW int) []la
 	return s.samples
 }
 
-// appendInnerLayers appends the layerCount layers of cycle that are nearest to the origin, or all if it has fewer. It omits duplicates.
+// appendInnerLayers appends the layerCount layers of cycle that are nearest to the origin, or all if it has fewer.
+// It omits duplicates.
 func appendInnerLayers(samples []layerID, cycle int, is3D bool, layerCount int) []layerID {
 	s := sampler{is3D: is3D, samples: samples}
 	for outer := 0; outer <= cycle; outer++ {
@@ -96,7 +97,8 @@ func (s *sampler) addEarlyCycles() {
 	}
 }
 
-// addWedgeBorders adds layers of cycle t: the origin, layers on and next to each symmetry plane, and the outermost layers.
+// addWedgeBorders adds layers of cycle t:
+// the origin, layers on and next to each symmetry plane, and the outermost layers.
 func (s *sampler) addWedgeBorders(t int) {
 	inner := s.random.IntN(t*2/3 + 1)
 	for _, layer := range [][2]int{{0, 0}, {1, 1}, {0, inner}, {1, inner}, {inner, inner}, {inner - 1, inner}, {t, 0}, {t - 1, 1}} {

@@ -32,7 +32,8 @@ type referenceCycle struct {
 	population     int64 // the result of Solver.Population
 }
 
-// layerBitmaps holds the canonical layers of one cycle. The key is the result of packLayerKey, because integer keys are the fastest.
+// layerBitmaps holds the canonical layers of one cycle.
+// The key is the result of packLayerKey, because integer keys are the fastest.
 type layerBitmaps map[int64]*bitmap.Sparse
 
 func packLayerKey(z, w int) int64 { return int64(z)<<32 | int64(w) }

@@ -69,7 +69,8 @@ func Run(ctx context.Context, start *pattern.Pattern, n int, ref Reference, o bi
 	return report, c.timeKernels(ctx, &report)
 }
 
-// selectEngineOptions returns o for a run in this process alone, without a work directory or callbacks, and with explicit Dims.
+// selectEngineOptions returns o for a run in this process alone, without a work directory or callbacks.
+// Its Dims is explicit, and its Device is nil if that selects the CPU.
 func selectEngineOptions(o bitgrid.Options) bitgrid.Options {
 	o.Dims = cmp.Or(o.Dims, 4)
 	o.WorkDir = ""
@@ -77,6 +78,9 @@ func selectEngineOptions(o bitgrid.Options) bitgrid.Options {
 	o.Progress = nil
 	o.Watch = nil
 	o.Observer = nil
+	if o.Device != nil && o.Device.Engine() == nil {
+		o.Device = nil
+	}
 	return o
 }
 

@@ -10,12 +10,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"unsafe"
 
+	"conwaycubes/bench/verify"
 	"conwaycubes/bitgrid"
 	"conwaycubes/bitgrid/internal/engine"
 	"conwaycubes/bitgrid/internal/engine/cpu"
 	"conwaycubes/bitgrid/internal/fixture"
+	"conwaycubes/bitgrid/internal/opencl"
 	"conwaycubes/bitgrid/pattern"
 	"conwaycubes/bitgrid/ranks"
 )
@@ -40,15 +44,108 @@ func collectSeries(ctx context.Context, start *pattern.Pattern, n int, options b
 	return counts, err
 }
 
+func newGPU(platform string, vendor opencl.Vendor, pciAddress string, memoryBytes uint64) opencl.Device {
+	return opencl.Device{
+		Type:        opencl.TypeGPU,
+		Platform:    platform,
+		Vendor:      vendor,
+		PCIAddress:  pciAddress,
+		MemoryBytes: memoryBytes,
+	}
+}
+
 func TestSelectGPU(t *testing.T) {
-	infos := []Info{{0, "host", CPU, 900}, {1, "small", GPU, 8}, {2, "large", GPU, 80}, {3, "large", GPU, 80}}
-	for localRank, expected := range []int{2, 3, 1, 2} {
-		if index, err := selectGPU(infos, localRank); index != expected || err != nil {
-			t.Errorf("selectGPU(localRank=%d) = %d, %v, expected %d", localRank, index, err, expected)
+	const amd, intel = opencl.VendorAMD, opencl.VendorIntel
+	for name, c := range map[string]struct {
+		devices         []opencl.Device
+		expectedIndexes []int // by local rank
+	}{
+		"one driver": {
+			[]opencl.Device{{MemoryBytes: 900}, newGPU("a", amd, "", 8), newGPU("a", amd, "", 80), newGPU("a", amd, "", 80)},
+			[]int{2, 3, 1, 2},
+		},
+		"two drivers list the same cards": {
+			[]opencl.Device{newGPU("a", amd, "1", 8), newGPU("b", amd, "1", 8), newGPU("b", amd, "2", 8)},
+			[]int{0, 2, 0},
+		},
+		"one driver gives no address": {
+			[]opencl.Device{newGPU("a", amd, "", 9), newGPU("b", amd, "1", 8), newGPU("b", intel, "2", 8)},
+			[]int{0, 2, 0},
+		},
+	} {
+		for localRank, expected := range c.expectedIndexes {
+			if index, err := (deviceList{devices: c.devices}).selectGPU(localRank); index != expected || err != nil {
+				t.Errorf("%s: selectGPU(%d) = %d, %v, expected %d", name, localRank, index, err, expected)
+			}
 		}
 	}
-	if _, err := selectGPU(infos[:1], 0); err == nil || !strings.Contains(err.Error(), "OpenCL reports no GPU") {
-		t.Errorf("selectGPU() without a GPU = %v, expected an error that names OpenCL", err)
+}
+
+func TestMissingGPUErrorGivesTheCause(t *testing.T) {
+	t.Setenv("OCL_ICD_VENDORS", t.TempDir())
+	list := deviceList{devices: []opencl.Device{{Name: "host", Type: opencl.TypeCPU}}}
+	if _, err := list.selectGPU(0); !strings.Contains(fmt.Sprint(err), "no GPU, only devices such as \"host\"; install") {
+		t.Errorf("selectGPU() without a GPU driver = %v, expected advice to install one", err)
+	}
+	list.driverErr = &opencl.Error{Function: "clGetDeviceIDs", Status: -6}
+	if _, err := list.selectGPU(0); !errors.Is(err, list.driverErr) || strings.Contains(err.Error(), "install") {
+		t.Errorf("selectGPU() with a failed driver = %v, expected only that driver's error", err)
+	}
+}
+
+// The library lists its first driver twice, and the first of the two fails.
+func TestFailedDriverIsReportedBesideWorkingOne(t *testing.T) {
+	openTestDevice(t)
+	library := fixture.Must(opencl.Load())
+	hasFailed := false
+	list, err := listDevices(func() (opencl.Library, error) {
+		return func(function string, arguments []uintptr) (uintptr, opencl.Status) {
+			switch {
+			case function == "clGetPlatformIDs" && arguments[1] == 0:
+				**(**uint32)(unsafe.Pointer(&arguments[2])) = 2
+				return 0, 0
+			case function == "clGetPlatformIDs":
+				library(function, []uintptr{1, arguments[1], 0})
+				return library(function, []uintptr{1, arguments[1] + unsafe.Sizeof(arguments[1]), 0})
+			case function == "clGetDeviceIDs" && !hasFailed:
+				hasFailed = true
+				return 0, -6
+			}
+			return library(function, arguments)
+		}, nil
+	})
+	if err != nil {
+		t.Fatalf("listDevices() = %v, expected the devices of the second driver", err)
+	}
+	expected := fmt.Sprintf("the driver %q reports: OpenCL: clGetDeviceIDs failed with status -6", list.devices[0].Platform)
+	if err := list.explainAbsence("no GPU"); !strings.Contains(err.Error(), expected) {
+		t.Errorf("explainAbsence() = %v, expected %q", err, expected)
+	}
+}
+
+func TestNilDeviceSelectsCPU(t *testing.T) {
+	options := bitgrid.Options{Device: (*Device)(nil), Kernel: "portable"}
+	if plan, err := bitgrid.NewPlan(t.Context(), fixture.NewExample(), 6, options); plan.Kernel != "portable" {
+		t.Errorf("NewPlan() = %+v, %v, expected the portable kernel", plan, err)
+	}
+	report, err := verify.Run(t.Context(), fixture.NewExample(), 6, verify.References()[0], options)
+	if err != nil || report.Active != 848 {
+		t.Errorf("verify.Run() = %+v, %v, expected 848 active", report, err)
+	}
+}
+
+func TestCloseWaitsForAllStrips(t *testing.T) {
+	const n = 70
+	d := openTestDevice(t)
+	closeErrs := make(chan error, 1)
+	options := bitgrid.Options{Dims: 3, Device: narrowEngine{d.Engine(), 1}, WorkDir: t.TempDir()}
+	beginClose := sync.OnceFunc(func() {
+		go func() { closeErrs <- d.Close() }()
+	})
+	options.Progress = func(bitgrid.Progress) { beginClose() }
+	count, err := bitgrid.Count(t.Context(), fixture.ReadStart("soup8"), n, options)
+	if expected := fixture.ReadKnownSeries("soup8", 3)[n]; err != nil || count != expected || <-closeErrs != nil {
+		t.Errorf("Count() during Close = %d, %v, expected %d", count, err, expected)
 	}
 }
 

@@ -80,7 +80,8 @@ func runCommand(references []verify.Reference) int {
 	return exitFailure
 }
 
-// selectRunError returns runErr if it has the saved fraction of a resumable run, which includes the cause, and otherwise cause.
+// selectRunError returns runErr if it has the saved fraction of a resumable run,
+// which includes the cause, and otherwise cause.
 func selectRunError(runErr, cause error) error {
 	if errors.Is(runErr, bitgrid.ErrResumable) {
 		return runErr

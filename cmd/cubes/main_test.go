@@ -58,13 +58,20 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("DATA", dataDir)
 			// OpenCL drivers are found through the loader's path, and cache compiled kernels in the home directory.
-			for _, name := range []string{"HOME", "LD_LIBRARY_PATH"} {
-				env.Setenv(name, os.Getenv(name))
+			for _, name := range []string{"HOME", "LD_LIBRARY_PATH", "OCL_ICD_VENDORS", "XDG_CACHE_HOME"} {
+				if value, isSet := os.LookupEnv(name); isSet {
+					env.Setenv(name, value)
+				}
 			}
 			return nil
 		},
 		// [opencl] holds if there is an OpenCL device, or if the environment requires one.
+		// [exists:PATH] holds if there is a file at PATH.
 		Condition: func(condition string) (bool, error) {
+			if path, found := strings.CutPrefix(condition, "exists:"); found {
+				_, err := os.Stat(path)
+				return err == nil, nil
+			}
 			if condition != "opencl" {
 				return false, errors.New("unknown condition " + condition)
 			}

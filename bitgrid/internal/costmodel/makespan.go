@@ -31,7 +31,7 @@ func EstimateMakespan(rounds []engine.Round, footprint engine.Footprint) (m Make
 		var maxWork, totalWork, maxHostSeconds float64
 		for i := range round {
 			stripWork := work.Fraction(round[i].Strip)
-			if footprint.DeviceBytes > 0 {
+			if footprint.OverlapsCoding {
 				maxHostSeconds = max(maxHostSeconds, estimateCodingSeconds(&round[i])/float64(max(footprint.ThreadCount, 1)))
 			} else {
 				stripWork += estimateCodingWork(&round[i], work)

@@ -5,6 +5,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 
 	"conwaycubes/bitgrid/internal/boundary"
 	"conwaycubes/bitgrid/internal/geometry"
@@ -27,6 +28,10 @@ type Engine interface {
 	// MeasureThroughput times the engine for about sampleSeconds, with symmetry and within limits.
 	MeasureThroughput(ctx context.Context, symmetry geometry.Symmetry, limits Limits, sampleSeconds float64) (Throughput, error)
 
+	// Retain keeps the engine open until the matching call of Release. It fails if the engine is closed.
+	Retain() error
+	Release()
+
 	// SweepStrip computes request.Spec in the configuration that EstimateFootprint describes for request.Limits.
 	// A panic or runtime.Goexit in a callback is repeated in the calling goroutine, after all resources are released.
 	SweepStrip(ctx context.Context, request SweepRequest) error
@@ -42,12 +47,17 @@ type Info struct {
 	DeviceID    string
 	DeviceBytes uint64
 
-	// A sweep on k threads has a nominal throughput of DeviceThroughput + k*ThreadThroughput.
-	// They are for decisions that must not depend on a timing.
+	// DeviceThroughput and ThreadThroughput are the terms of NominalThroughput.
 	DeviceThroughput, ThreadThroughput Throughput
 
 	// StartupSeconds is the approximate time that a process spends before its first sweep begins.
 	StartupSeconds float64
+}
+
+// NominalThroughput returns the throughput of a sweep with threadCount threads, of which only those
+// that can run at once count. It is for decisions that must not depend on a timing.
+func (i Info) NominalThroughput(threadCount int) Throughput {
+	return i.DeviceThroughput + Throughput(min(threadCount, runtime.GOMAXPROCS(0)))*i.ThreadThroughput
 }
 
 // Throughput is the number of cells that an engine writes per second. Skipped cells do not count.
@@ -59,6 +69,8 @@ type Limits struct {
 	ThreadCount            int
 	// HostThreadCount is the number of threads that all ranks run on the same CPUs, at least ThreadCount.
 	HostThreadCount int
+	// HasTaps allows memory that only makes the delivery of patches faster. Taps work without it.
+	HasTaps bool
 }
 
 // WithBytes returns l with both memory limits set to bytes. With 0 an
@@ -76,6 +88,8 @@ type Footprint struct {
 	HostBytes, DeviceBytes uint64
 
 	ThreadCount int
+	// OverlapsCoding reports that the threads code boundaries while a device computes, and compute no cells.
+	OverlapsCoding bool
 	// BandsInFlight is the maximum number of segments that are open at once on each boundary.
 	BandsInFlight int
 

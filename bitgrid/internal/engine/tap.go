@@ -48,7 +48,8 @@ func (p *Patch) Empty() bool {
 	return true
 }
 
-// Words yields the active cells of layer z in the start's coordinates: bit i of a word is the cell at (point.X+i, point.Y).
+// Words yields the active cells of layer z in the start's coordinates:
+// bit i of a word is the cell at (point.X+i, point.Y).
 func (p *Patch) Words(z int) iter.Seq2[image.Point, uint64] {
 	return func(yield func(image.Point, uint64) bool) {
 		for row, word := range p.Rows(z) {

@@ -61,7 +61,8 @@ func (d *fakeDisk) runModification(operation func() error) error {
 	return d.runOperation(operation)
 }
 
-// simulatePowerLoss randomly keeps or discards each unsynced change of a directory entry, and discards all unsynced data.
+// simulatePowerLoss randomly keeps or discards each unsynced change of a directory
+// entry, and discards all unsynced data.
 func (d *fakeDisk) simulatePowerLoss(random *rand.Rand) {
 	allInodes := maps.Clone(d.durableInodes)
 	maps.Copy(allInodes, d.inodes)

@@ -34,7 +34,8 @@ func (j *Job) newIdentity() workdir.Identity {
 	return workdir.NewIdentity(j.Start, dims, j.Domain.Cycles)
 }
 
-// newExecutionPlan plans the job on rank 0. dir is nil without a work directory. If the job will write to dir, it locks it.
+// newExecutionPlan plans the job on rank 0. dir is nil without a work directory.
+// If the job will write to dir, it locks it.
 func (p *planner) newExecutionPlan(ctx context.Context, identity workdir.Identity, dir *workdir.Dir, callbacks *Callbacks) (*executionPlan, error) {
 	j := p.job
 	plan, err := p.buildPlanAndLock(ctx, dir)

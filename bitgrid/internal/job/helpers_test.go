@@ -38,7 +38,8 @@ func selectEngine(index int) *cpu.Engine {
 	return fixture.Must(cpu.Select(kernel.Supported()[index%len(kernel.Supported())].Name()))
 }
 
-// A narrowEngine fits no strip of more than maxColumns, if that is nonzero, so that a small run can be partitioned anywhere.
+// A narrowEngine fits no strip of more than maxColumns, if that is nonzero, so
+// that a small run can be partitioned anywhere.
 type narrowEngine struct {
 	engine.Engine
 	maxColumns int
@@ -112,7 +113,8 @@ func (f *cancelingFileSystem) Rename(oldPath, newPath string) error {
 
 func isSegmentName(name string) bool { return strings.HasSuffix(name, ".boundary") }
 
-// runOneRound advances a job with a work directory by one round. It returns the counts if that was the last round, and otherwise nil.
+// runOneRound advances a job with a work directory by one round.
+// It returns the counts if that was the last round, and otherwise nil.
 func (j Job) runOneRound(t *testing.T, check checkFunc) []int64 {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -50,7 +50,8 @@ type Callbacks struct {
 	// Taps is called once on each rank, before any cells are computed.
 	Taps func(SweepInfo) ([]engine.Tap, error)
 
-	// CheckRound is called on each rank after each round. Unless it fails, rank 0 then commits the round with its result.
+	// CheckRound is called on each rank after each round.
+	// Unless it fails, rank 0 then commits the round with its result.
 	CheckRound func(context.Context, RoundInfo) (workdir.CheckTotals, error)
 }
 

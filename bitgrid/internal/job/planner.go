@@ -61,7 +61,7 @@ func (p planner) withWorkDir(dir *workdir.Dir) (_ planner, err error) {
 func (p *planner) newLimits(rank, cycles int, fileBytes uint64) engine.Limits {
 	r := &p.ranks[rank]
 	return engine.Limits{HostBytes: p.job.availableBytes(r.Budget-min(r.Budget, fileBytes), cycles), DeviceBytes: r.DeviceBudget,
-		ThreadCount: r.ThreadCount, HostThreadCount: r.HostThreadCount}
+		ThreadCount: r.ThreadCount, HostThreadCount: r.HostThreadCount, HasTaps: p.job.ObserverBytes != nil}
 }
 
 // buildPlan plans the job. If the run is long or does not fit, it probes the
@@ -208,7 +208,8 @@ func (p *planner) planRounds(cycles int) Plan {
 	}
 }
 
-// newInfeasiblePlan estimates the memory of a run for which partitioner found no rounds. At least one figure exceeds its budget.
+// newInfeasiblePlan estimates the memory of a run for which partitioner found no rounds.
+// At least one figure exceeds its budget.
 func (p *planner) newInfeasiblePlan(partitioner *partition.Partitioner, fileBytes uint64) Plan {
 	needed := partitioner.MinFootprint()
 	limits := partitioner.Ranks[0].Limits
@@ -233,7 +234,8 @@ func (p *planner) newInfeasiblePlan(partitioner *partition.Partitioner, fileByte
 	return plan
 }
 
-// findMaxCycles returns the largest n that fits for a new run without a steady state, or that a finished run answers, or -1.
+// findMaxCycles returns the largest n that fits for a new run without a steady
+// state, or that a finished run answers, or -1.
 func (p planner) findMaxCycles() int {
 	finishedCycles := -1
 	if p.workDir != nil {

@@ -23,7 +23,8 @@ type clusterResult struct {
 	reportedErrors []error
 }
 
-// runOnRanks runs the job on rankCount ranks, each with its own kernel. modifyJob, if non-nil, is applied to each rank's job.
+// runOnRanks runs the job on rankCount ranks, each with its own kernel.
+// modifyJob, if non-nil, is applied to each rank's job.
 func (j Job) runOnRanks(t *testing.T, rankCount int, seed uint64, modifyJob func(rank int, j *Job)) (result clusterResult) {
 	var mutex sync.Mutex
 	errs := fixture.NewFakeNetwork(rankCount, seed).Run(func(transport fixture.FakeTransport) error {

@@ -38,7 +38,8 @@ func isCancellation(ctx context.Context, err error) bool {
 	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
 }
 
-// wrapResumable returns err, which stopped the job in dir, as a resumableError, unless repeating the job is not the remedy.
+// wrapResumable returns err, which stopped the job in dir, as a resumableError,
+// unless repeating the job is not the remedy.
 func (j *Job) wrapResumable(ctx context.Context, dir *workdir.Dir, err error) error {
 	if fenceErr := dir.CheckNotFenced(); fenceErr != nil {
 		return fenceErr

@@ -27,7 +27,8 @@ type roundRunner struct {
 	taps        []engine.Tap
 	totals      countAccumulator
 
-	// isResumable reports that an error from now on is worth another attempt: the rounds have begun, and no check has failed.
+	// isResumable reports that an error from now on is worth another attempt:
+	// the rounds have begun, and no check has failed.
 	isResumable bool
 }
 
@@ -207,7 +208,8 @@ func (r *roundRunner) checkRound(ctx context.Context, info RoundInfo) (*workdir.
 	return &totals, err
 }
 
-// commitRound writes the checkpoint that follows round, if there is a work directory. checked is nil if the round was not checked.
+// commitRound writes the checkpoint that follows round, if there is a work directory.
+// checked is nil if the round was not checked.
 func (r *roundRunner) commitRound(round engine.Round, checked *workdir.CheckTotals) error {
 	if r.dir == nil {
 		return nil

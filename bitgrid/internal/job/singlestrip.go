@@ -12,6 +12,10 @@ import (
 
 // Run runs the job. If it does not fit, Run returns an *AdmissionError before any cell is counted.
 func (j *Job) Run(ctx context.Context, callbacks *Callbacks) error {
+	if err := j.Engine.Retain(); err != nil {
+		return err
+	}
+	defer j.Engine.Release()
 	if j.WorkDir != "" || j.Ranks != nil || callbacks.CheckRound != nil {
 		// The copies escape to other goroutines, so that the originals can stay on the caller's stack.
 		return new(*j).runInRounds(ctx, new(*callbacks))
@@ -138,7 +142,8 @@ func (j *Job) EstimateUnlimitedFootprint() engine.Footprint {
 	return strip.footprint
 }
 
-// sweepSingleStrip sweeps spec. If spec has fewer cycles than the job, its last cycle is a steady state, and is repeated.
+// sweepSingleStrip sweeps spec. If spec has fewer cycles than the job, its last
+// cycle is a steady state, and is repeated.
 func (j *Job) sweepSingleStrip(ctx context.Context, spec *engine.StripSpec, limits engine.Limits, taps []engine.Tap, callbacks *Callbacks) error {
 	request := engine.SweepRequest{Start: j.Start, Spec: *spec, Limits: limits, Taps: taps, FirstCountedCycle: callbacks.FirstCountedCycle, OnCount: callbacks.OnCount}
 	if callbacks.Progress != nil {

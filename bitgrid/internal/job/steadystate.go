@@ -12,7 +12,8 @@ func extendSteadyState(ctx context.Context, request engine.SweepRequest, n int) 
 	steadyCycle := request.Spec.Domain.Cycles
 	firstCountedCycle := request.FirstCountedCycle
 	onCount := request.OnCount
-	// forEachEqualCycle calls visit for each cycle in first..last that computedCycle represents. last may be math.MaxInt.
+	// forEachEqualCycle calls visit for each cycle in first..last that computedCycle represents.
+	// last may be math.MaxInt.
 	forEachEqualCycle := func(computedCycle, first, last int, visit func(cycle int) error) error {
 		if computedCycle < steadyCycle {
 			last = min(last, computedCycle)

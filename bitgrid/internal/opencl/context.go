@@ -18,8 +18,9 @@ type Context struct {
 func (d *Device) NewContext() (*Context, error) {
 	const contextPlatform = 0x1084
 	defer SaveSignalHandlers()()
-	properties := [...]uintptr{contextPlatform, d.platform, 0}
-	handle, err := d.library.call("clCreateContext", uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d.handle)), 0, 0)
+	properties := [...]uintptr{contextPlatform, d.platformHandle, 0}
+	handle, err := d.library.call("clCreateContext",
+		uintptr(unsafe.Pointer(&properties)), 1, uintptr(unsafe.Pointer(&d.handle)), 0, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +53,8 @@ func (c *Context) BuildProgram(source, options string) (*Program, error) {
 		return nil, err
 	}
 	program := &Program{c.library, handle}
-	_, err = c.library.call("clBuildProgram", handle, 1, uintptr(unsafe.Pointer(&c.device)), uintptr(unsafe.Pointer(newCString(options))), 0, 0)
+	_, err = c.library.call("clBuildProgram",
+		handle, 1, uintptr(unsafe.Pointer(&c.device)), uintptr(unsafe.Pointer(newCString(options))), 0, 0)
 	if err != nil {
 		log, logErr := c.library.queryString("clGetProgramBuildInfo", handle, c.device, programBuildLog)
 		return nil, errors.Join(fmt.Errorf("%w\n%s", err, strings.TrimSpace(log)), logErr, program.Close())

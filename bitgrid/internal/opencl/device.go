@@ -5,15 +5,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
 )
 
 // A Device is an OpenCL device and its properties.
 type Device struct {
-	Name string
-	Type DeviceType
-	// ID is the device's UUID or PCI address in hexadecimal, or "" if the driver gives neither.
-	ID string
+	Name   string
+	Type   DeviceType
+	Vendor Vendor
+
+	// Platform is the name of the driver that lists the device, and DriverVersion is that driver's version.
+	Platform, DriverVersion string
+
+	// UUID and PCIAddress are in hexadecimal. Each is "" if the driver does not report it.
+	UUID, PCIAddress string
+
 	// NVIDIAGeneration is the major compute capability if the compiler is NVIDIA's, or else 0.
 	NVIDIAGeneration int
 
@@ -25,8 +30,8 @@ type Device struct {
 	ComputeUnitCount int
 	ClockMegahertz   int
 
-	library          Library
-	platform, handle uintptr
+	library                Library
+	platformHandle, handle uintptr
 }
 
 // A DeviceType is a cl_device_type bit field.
@@ -40,6 +45,16 @@ const (
 	typeAll = 0xFFFFFFFF
 )
 
+// A Vendor is the PCI vendor ID of a device's hardware.
+type Vendor uint32
+
+// The vendors that the engine distinguishes.
+const (
+	VendorAMD    Vendor = 0x1002
+	VendorIntel  Vendor = 0x8086
+	VendorNVIDIA Vendor = 0x10DE
+)
+
 // The values of cl_device_info.
 const (
 	deviceType                     = 0x1000
@@ -49,6 +64,7 @@ const (
 	deviceMaxMemAllocSize          = 0x1010
 	deviceGlobalMemSize            = 0x101F
 	deviceName                     = 0x102B
+	driverVersion                  = 0x102D
 	deviceExtensions               = 0x1030
 	deviceHostUnifiedMemory        = 0x1035
 	deviceUUID                     = 0x106A
@@ -56,74 +72,56 @@ const (
 	devicePCIBusInfo               = 0x410F
 )
 
-// ListDevices returns the devices of all platforms, in the library's order. It is empty if no driver is installed.
-// A faulty driver does not hide the devices of others: its error is returned only if there are none.
-func (l Library) ListDevices() (devices []Device, err error) {
-	defer SaveSignalHandlers()()
-	platforms, err := l.listHandles("clGetPlatformIDs", platformNotFound)
-	for _, platform := range platforms {
-		handles, listErr := l.listHandles("clGetDeviceIDs", deviceNotFound, platform, typeAll)
-		err = errors.Join(err, listErr)
-		for _, handle := range handles {
-			device := Device{library: l, platform: platform, handle: handle}
-			if queryErr := device.queryProperties(); queryErr != nil {
-				err = errors.Join(err, queryErr)
-			} else {
-				devices = append(devices, device)
-			}
-		}
-	}
-	if len(devices) == 0 {
-		return nil, err
-	}
-	return devices, nil
+// DescribeDriver returns the name and the version of the driver of d.
+func (d *Device) DescribeDriver() string {
+	return fmt.Sprintf("%q, version %q", d.Platform, d.DriverVersion)
 }
 
-// listHandles calls clGetPlatformIDs or clGetDeviceIDs. The function returns emptyStatus if there are no handles.
-func (l Library) listHandles(function string, emptyStatus Status, selectors ...uintptr) ([]uintptr, error) {
-	var count uint32
-	err := l.query(function, selectors, 0, 0, uintptr(unsafe.Pointer(&count)))
-	if failure, failed := errors.AsType[*Error](err); failed && failure.Status == emptyStatus {
-		return nil, nil
-	}
-	if err != nil || count == 0 {
-		return nil, err
-	}
-	handles := make([]uintptr, count)
-	if err := l.query(function, selectors, uintptr(count), uintptr(unsafe.Pointer(&handles[0])), 0); err != nil {
-		return nil, err
-	}
-	return handles, nil
+// A propertyReader queries the properties of one device, and accumulates the errors.
+type propertyReader struct {
+	device *Device
+	err    error
 }
 
-// queryDevice returns a property of d, and adds its error to *err.
-func queryDevice[T uint32 | uint64 | [16]byte](d *Device, parameter uintptr, err *error) T {
-	value, queryErr := queryValue[T](d.library, "clGetDeviceInfo", d.handle, parameter)
-	*err = errors.Join(*err, queryErr)
+func (r *propertyReader) readString(parameter uintptr) string {
+	text, err := r.device.library.queryString("clGetDeviceInfo", r.device.handle, parameter)
+	r.err = errors.Join(r.err, err)
+	return text
+}
+
+func readValue[T uint32 | uint64 | [16]byte](r *propertyReader, parameter uintptr) T {
+	value, err := queryValue[T](r.device.library, "clGetDeviceInfo", r.device.handle, parameter)
+	r.err = errors.Join(r.err, err)
 	return value
 }
 
 func (d *Device) queryProperties() error {
-	name, nameErr := d.library.queryString("clGetDeviceInfo", d.handle, deviceName)
-	extensionList, err := d.library.queryString("clGetDeviceInfo", d.handle, deviceExtensions)
-	d.Name, d.Type = strings.Trim(name, " \x00"), DeviceType(queryDevice[uint64](d, deviceType, &err))
-	d.MemoryBytes, d.MaxAllocationBytes = queryDevice[uint64](d, deviceGlobalMemSize, &err), queryDevice[uint64](d, deviceMaxMemAllocSize, &err)
-	d.SharesHostMemory = queryDevice[uint32](d, deviceHostUnifiedMemory, &err) != 0
-	d.ComputeUnitCount, d.ClockMegahertz = int(queryDevice[uint32](d, deviceMaxComputeUnits, &err)), int(queryDevice[uint32](d, deviceMaxClockFrequency, &err))
+	r := &propertyReader{device: d}
+	d.Name = r.readString(deviceName)
+	d.DriverVersion = r.readString(driverVersion)
+	d.Type = DeviceType(readValue[uint64](r, deviceType))
+	d.Vendor = Vendor(readValue[uint32](r, deviceVendorID))
+	d.MemoryBytes = readValue[uint64](r, deviceGlobalMemSize)
+	d.MaxAllocationBytes = readValue[uint64](r, deviceMaxMemAllocSize)
+	d.SharesHostMemory = readValue[uint32](r, deviceHostUnifiedMemory) != 0
+	d.ComputeUnitCount = int(readValue[uint32](r, deviceMaxComputeUnits))
+	d.ClockMegahertz = int(readValue[uint32](r, deviceMaxClockFrequency))
 
 	// Intel's GPUs report their execution units, of which a core has 8 or 16.
-	const vendorIntel, intelUnitsPerCore = 0x8086, 16
-	if queryDevice[uint32](d, deviceVendorID, &err) == vendorIntel && d.Type&TypeGPU != 0 {
+	const intelUnitsPerCore = 16
+	if d.Vendor == VendorIntel && d.Type&TypeGPU != 0 {
 		d.ComputeUnitCount = max(d.ComputeUnitCount/intelUnitsPerCore, 1)
 	}
-	extensions := strings.Fields(extensionList)
-	if slices.Contains(extensions, "cl_nv_compiler_options") && slices.Contains(extensions, "cl_nv_device_attribute_query") {
-		d.NVIDIAGeneration = int(queryDevice[uint32](d, deviceComputeCapabilityMajorNV, &err))
+	extensions := strings.Fields(r.readString(deviceExtensions))
+	hasExtension := func(name string) bool { return slices.Contains(extensions, name) }
+	if hasExtension("cl_nv_compiler_options") && hasExtension("cl_nv_device_attribute_query") {
+		d.NVIDIAGeneration = int(readValue[uint32](r, deviceComputeCapabilityMajorNV))
 	}
-	if slices.Contains(extensions, "cl_khr_device_uuid") {
-		d.ID = fmt.Sprintf("%x", queryDevice[[16]byte](d, deviceUUID, &err))
-	} else if slices.Contains(extensions, "cl_khr_pci_bus_info") {
-		d.ID = fmt.Sprintf("%x", queryDevice[[16]byte](d, devicePCIBusInfo, &err))
+	if hasExtension("cl_khr_device_uuid") {
+		d.UUID = fmt.Sprintf("%x", readValue[[16]byte](r, deviceUUID))
 	}
-	return errors.Join(nameErr, err)
+	if hasExtension("cl_khr_pci_bus_info") {
+		d.PCIAddress = fmt.Sprintf("%x", readValue[[16]byte](r, devicePCIBusInfo))
+	}
+	return r.err
 }

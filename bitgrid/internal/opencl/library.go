@@ -4,6 +4,7 @@ package opencl
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"unsafe"
 )
@@ -34,7 +35,7 @@ func (l Library) queryString(function string, selectors ...uintptr) (string, err
 	}
 	text := make([]byte, size)
 	err := l.query(function, selectors, size, uintptr(unsafe.Pointer(&text[0])), 0)
-	return string(text[:size-1]), err
+	return strings.Trim(string(text), " \x00"), err
 }
 
 // queryValue calls a clGet…Info function whose leading arguments select a value of type T.
@@ -56,11 +57,11 @@ type Status int32
 // The codes that this package distinguishes.
 const (
 	success          Status = 0
-	deviceNotFound   Status = -1
 	platformNotFound Status = -1001 // from the extension cl_khr_icd
 )
 
 var statusDescriptions = map[Status]string{
+	-1:  "CL_DEVICE_NOT_FOUND: it has no device, or could not initialize, as when its cache directory is not writable",
 	-2:  "CL_DEVICE_NOT_AVAILABLE: the device is lost, or another process has exclusive use of it",
 	-3:  "CL_COMPILER_NOT_AVAILABLE: the driver has no OpenCL C compiler",
 	-4:  "CL_MEM_OBJECT_ALLOCATION_FAILURE: the device is out of memory; another process may be using it",

@@ -3,7 +3,13 @@
 package opencl
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
@@ -40,4 +46,26 @@ func SaveSignalHandlers() (restore func()) {
 			purego.SyscallN(sigaction, signal, uintptr(unsafe.Pointer(&actions[signal])), 0)
 		}
 	}
+}
+
+// CheckDriverLibraries returns the dynamic linker's error for each registered driver that cannot be loaded.
+// The loader skips such a driver silently. A driver is registered by a file that holds the name of its library.
+func CheckDriverLibraries() (loadErr error) {
+	defer SaveSignalHandlers()()
+	directory := cmp.Or(os.Getenv("OCL_ICD_VENDORS"), os.Getenv("OPENCL_VENDOR_PATH"), "/etc/OpenCL/vendors")
+	entries, _ := os.ReadDir(directory) // without the directory, no driver is registered in it
+	for _, entry := range entries {
+		path := filepath.Join(directory, entry.Name())
+		if filepath.Ext(path) != ".icd" {
+			continue
+		}
+		libraryName, err := os.ReadFile(path)
+		if err == nil {
+			_, err = purego.Dlopen(strings.TrimSpace(string(libraryName)), purego.RTLD_LAZY|purego.RTLD_LOCAL)
+		}
+		if err != nil {
+			loadErr = errors.Join(loadErr, fmt.Errorf("cannot load the driver that %q registers: %w", path, err))
+		}
+	}
+	return loadErr
 }

@@ -13,3 +13,6 @@ func openLoader() (findSymbol func(name string) (uintptr, error), err error) {
 
 // SaveSignalHandlers returns a function that does nothing, because Windows has no signal handlers to restore.
 func SaveSignalHandlers() (restore func()) { return func() {} }
+
+// CheckDriverLibraries returns nil, because Windows does not register drivers in files.
+func CheckDriverLibraries() error { return nil }

@@ -6,7 +6,8 @@ import (
 	"unsafe"
 )
 
-// A Queue is an in-order command queue. Except for Finish, its methods enqueue a command and return without waiting for it.
+// A Queue is an in-order command queue.
+// Except for Finish, its methods enqueue a command and return without waiting for it.
 type Queue struct {
 	scope  *Scope
 	handle uintptr
@@ -36,7 +37,10 @@ func (q Queue) Read(buffer Buffer, offset int64, destination []uint64) error {
 }
 
 func (q Queue) transfer(function string, buffer Buffer, offset int64, words []uint64) error {
-	return q.call(function, uintptr(buffer), nonBlocking, uintptr(offset*wordBytes), uintptr(len(words)*wordBytes), uintptr(unsafe.Pointer(&words[0])), 0, 0, 0)
+	byteOffset := uintptr(offset * wordBytes)
+	byteCount := uintptr(len(words) * wordBytes)
+	return q.call(function, uintptr(buffer), nonBlocking, byteOffset, byteCount,
+		uintptr(unsafe.Pointer(&words[0])), 0, 0, 0)
 }
 
 // A Grid is the work-items of a launch: CountX by CountY work-groups, each with GroupSize items along x.
@@ -47,16 +51,23 @@ type Grid struct{ GroupSize, CountX, CountY int }
 func Launch[P any](q Queue, kernel Kernel, grid Grid, parameters *P, buffers ...Buffer) error {
 	library := q.scope.context.library
 	for i := range buffers {
-		if _, err := library.call("clSetKernelArg", uintptr(kernel), uintptr(i), unsafe.Sizeof(buffers[i]), uintptr(unsafe.Pointer(&buffers[i]))); err != nil {
+		if err := setArgument(library, kernel, i, &buffers[i]); err != nil {
 			return err
 		}
 	}
-	if _, err := library.call("clSetKernelArg", uintptr(kernel), uintptr(len(buffers)), unsafe.Sizeof(*parameters), uintptr(unsafe.Pointer(parameters))); err != nil {
+	if err := setArgument(library, kernel, len(buffers), parameters); err != nil {
 		return err
 	}
 	globalSize := [...]int{grid.GroupSize * grid.CountX, grid.CountY}
 	localSize := [...]int{grid.GroupSize, 1}
-	return q.call("clEnqueueNDRangeKernel", uintptr(kernel), uintptr(len(globalSize)), 0, uintptr(unsafe.Pointer(&globalSize)), uintptr(unsafe.Pointer(&localSize)), 0, 0, 0)
+	return q.call("clEnqueueNDRangeKernel", uintptr(kernel), uintptr(len(globalSize)), 0,
+		uintptr(unsafe.Pointer(&globalSize)), uintptr(unsafe.Pointer(&localSize)), 0, 0, 0)
+}
+
+func setArgument[T any](library Library, kernel Kernel, index int, value *T) error {
+	_, err := library.call("clSetKernelArg",
+		uintptr(kernel), uintptr(index), unsafe.Sizeof(*value), uintptr(unsafe.Pointer(value)))
+	return err
 }
 
 // An Event completes with the commands that were enqueued before it. Event.Wait and Queue.WaitFor each release it.
@@ -91,7 +102,8 @@ const pollInterval = 100 * time.Microsecond
 func (e Event) Wait(ctx context.Context) error {
 	const eventCommandExecutionStatus, complete = 0x11D3, 0
 	for e.scope != nil {
-		status, err := queryValue[int32](e.scope.context.library, "clGetEventInfo", e.handle, eventCommandExecutionStatus)
+		library := e.scope.context.library
+		status, err := queryValue[int32](library, "clGetEventInfo", e.handle, eventCommandExecutionStatus)
 		switch {
 		case err != nil:
 			return err

@@ -14,7 +14,7 @@ type Scope struct {
 	mutex            sync.Mutex
 	queues           []Queue
 	mappings         []mapping
-	releaseFunctions map[uintptr]string // by handle
+	releaseFunctions map[uintptr]string // the name of the function that releases each handle
 }
 
 // A mapping is a buffer that is mapped into the host's address space.
@@ -85,7 +85,8 @@ func (s *Scope) NewBuffer(wordCount int64) (Buffer, error) {
 }
 
 func (s *Scope) newBuffer(flags uintptr, wordCount int64) (Buffer, error) {
-	handle, err := s.create("clCreateBuffer", "clReleaseMemObject", s.context.handle, flags, uintptr(wordCount*wordBytes), 0)
+	handle, err := s.create("clCreateBuffer", "clReleaseMemObject",
+		s.context.handle, flags, uintptr(wordCount*wordBytes), 0)
 	return Buffer(handle), err
 }
 
@@ -96,7 +97,8 @@ func (s *Scope) NewHostWords(queue Queue, wordCount int64) ([]uint64, error) {
 	if err != nil {
 		return nil, err
 	}
-	address, err := s.context.library.call("clEnqueueMapBuffer", queue.handle, uintptr(buffer), blocking, mapRead|mapWrite, 0, uintptr(wordCount*wordBytes), 0, 0, 0)
+	address, err := s.context.library.call("clEnqueueMapBuffer",
+		queue.handle, uintptr(buffer), blocking, mapRead|mapWrite, 0, uintptr(wordCount*wordBytes), 0, 0, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +114,8 @@ type Kernel uintptr
 
 // NewKernel creates the kernel of the given name.
 func (s *Scope) NewKernel(program *Program, name string) (Kernel, error) {
-	handle, err := s.create("clCreateKernel", "clReleaseKernel", program.handle, uintptr(unsafe.Pointer(newCString(name))))
+	handle, err := s.create("clCreateKernel", "clReleaseKernel",
+		program.handle, uintptr(unsafe.Pointer(newCString(name))))
 	return Kernel(handle), err
 }
 

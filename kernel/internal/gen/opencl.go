@@ -60,39 +60,53 @@ func (e openCLEmitter) emitCircuits() {
 	}
 
 	ones, twos := addCells(newInput("a"), newInput("b"), newInput("c"))
-	e.emitFunction(names, "SmallSum", "add_cells(uint a, uint b, uint c)", ones, twos)
-	e.emitFunction(names, "Sum", "add_small_sums(SmallSum a, SmallSum b, SmallSum c)",
-		addSmallSums(newSmallSum("a"), newSmallSum("b"), newSmallSum("c")).planes()...)
+	e.emitFunction(names, "SmallSum add_cells(uint a, uint b, uint c)", "{%s, %s}", ones, twos)
+
+	total := addSmallSums(newSmallSum("a"), newSmallSum("b"), newSmallSum("c"))
+	e.emitFunction(names, "Sum add_small_sums(SmallSum a, SmallSum b, SmallSum c)", "{%s, %s, %s}", total.planes()...)
+
 	pair := addPair(newSum("b"), newSum("c"))
-	e.emitFunction(names, "TwoSums", "add_overlapping_triples(Sum a, Sum b, Sum c, Sum d)",
-		slices.Concat(addThird(pair, newSum("a")).planes(), addThird(pair, newSum("d")).planes())...)
-	e.emitFunction(names, "RulePair", "add_rule_pair(Sum b, Sum c)", addRulePair(newSum("b"), newSum("c"))...)
+	first := addThird(pair, newSum("a"))
+	second := addThird(pair, newSum("d"))
+	e.emitFunction(names, "TwoSums add_overlapping_triples(Sum a, Sum b, Sum c, Sum d)", "{{%s, %s, %s}, {%s, %s, %s}}",
+		slices.Concat(first.planes(), second.planes())...)
+
+	pair = addRulePair(newSum("b"), newSum("c"))
+	e.emitFunction(names, "RulePair add_rule_pair(Sum b, Sum c)", "{{%s, %s, %s}}", pair...)
+
 	pair = pairSum{newInput("pair.planes[0]"), newInput("pair.planes[1]"), newInput("pair.planes[2]")}
-	e.emitFunction(names, "uint", "apply_rule(RulePair pair, Sum third, uint active)", computeNextState(pair, newSum("third"), newInput("active")))
+	nextState := computeNextState(pair, newSum("third"), newInput("active"))
+	e.emitFunction(names, "uint apply_rule(RulePair pair, Sum third, uint active)", "%s", nextState)
 }
 
-// emitFunction fuses the gates that compute results, and writes a function that returns them as resultType.
-// names has the C expression of each input.
-func (e openCLEmitter) emitFunction(names map[*node]string, resultType, declarator string, results ...*node) {
+// emitFunction fuses the gates that compute results, and writes a function with signature that returns them.
+// names has the C expression of each input. initializer is the format of the returned value. It must have
+// the braces of every nested aggregate, which the compilers of NVIDIA's drivers 470 and 525 require.
+func (e openCLEmitter) emitFunction(names map[*node]string, signature, initializer string, results ...*node) {
 	block := &basicBlock{results: results}
 	fuseTernary(block, newDeterministicRand())
-	listNames := func(nodes []*node) (list []string) {
-		for _, n := range nodes {
-			list = append(list, names[n])
-		}
-		return list
-	}
-	e.writeLine("\nINLINE %s %s {", resultType, declarator)
+	e.writeLine("\nINLINE %s {", signature)
 	for i, gate := range slices.DeleteFunc(block.listNodes(), func(n *node) bool { return !n.isGate() }) {
+		var inputs []string
+		for _, input := range gate.args {
+			inputs = append(inputs, names[input])
+		}
 		names[gate] = fmt.Sprint("v", i)
-		e.writeIndented("uint %s = %s;", names[gate], e.formatGate(gate, listNames(gate.args)))
+		e.writeIndented("uint %s = %s;", names[gate], e.formatGate(gate, inputs))
 	}
-	e.writeIndented("%s result = {%s};\n\treturn result;\n}", resultType, strings.Join(listNames(results), ", "))
+	var resultNames []any
+	for _, result := range results {
+		resultNames = append(resultNames, names[result])
+	}
+	resultType, _, _ := strings.Cut(signature, " ")
+	e.writeIndented("%s result = %s;", resultType, fmt.Sprintf(initializer, resultNames...))
+	e.writeIndented("return result;\n}")
 }
 
 func (e openCLEmitter) formatGate(gate *node, inputs []string) string {
 	if gate.op != opTernary {
-		return inputs[0] + map[opcode]string{opAnd: " & ", opOr: " | ", opXor: " ^ ", opAndNot: " & ~"}[gate.op] + inputs[1]
+		operators := map[opcode]string{opAnd: " & ", opOr: " | ", opXor: " ^ ", opAndNot: " & ~"}
+		return inputs[0] + operators[gate.op] + inputs[1]
 	}
 	e.tables[gate.table] = true
 	return fmt.Sprintf("gate_%#02x(%s)", gate.table, strings.Join(inputs, ", "))
@@ -103,7 +117,8 @@ func findShortestExpressions() (expressions [256]string) {
 	improved := true
 	offer := func(table int, expression string) {
 		if known := &expressions[uint8(table)]; *known == "" || len(expression) < len(*known) {
-			*known, improved = expression, true
+			*known = expression
+			improved = true
 		}
 	}
 	for i, column := range truthColumns() {

@@ -35,7 +35,8 @@ func (a *allocator) newBuffer(wordCount float64) opencl.Buffer {
 	return allocate(a, func() (opencl.Buffer, error) { return a.scope.NewBuffer(int64(wordCount)) })
 }
 
-// newFilledBuffer also makes a driver that allocates lazily do so now, so that a lack of memory is reported before any work.
+// newFilledBuffer also makes a driver that allocates lazily do so now, so that a
+// lack of memory is reported before any work.
 func (a *allocator) newFilledBuffer(f *filler, wordCount float64, value uint64) opencl.Buffer {
 	buffer := a.newBuffer(wordCount)
 	return allocate(a, func() (opencl.Buffer, error) { return buffer, f.enqueueFill(buffer, wordCount, value) })
@@ -97,7 +98,7 @@ func newDeviceBuffers(a *allocator, f *filler, c *config) deviceBuffers {
 
 func (b *deviceBuffers) layOutExtents(c *config) {
 	symmetry := c.Domain.Symmetry
-	tileSlabs := chooseTileSlabs(symmetry)
+	tileSlabs := c.tileSlabs
 	offset := uint32(0)
 	for t := range b.cycles {
 		wSkew := t

@@ -20,30 +20,30 @@ const (
 	minBandRows = boundary.RowAlignment
 )
 
-// chooseTileSlabs returns the number of slabs that one work-item computes. Each
-// one more amortizes the two extra slabs that it reads, but takes about 30 registers.
-func chooseTileSlabs(symmetry geometry.Symmetry) int {
-	if symmetry.Is3D {
-		return 1
-	}
-	return 4
-}
-
 // A config is a strip with every size chosen.
 type config struct {
 	engine.StripSpec
 	device *opencl.Device
 
 	bandRows       int
+	tileSlabs      int // the number of slabs that one work-item computes
 	chunkLength    int // the number of layers along z that one work-item computes
 	maxLaunchWords int64
-	threadCount    int // for taps and boundary records
+	threadCount    int  // the number of host threads for taps and boundary records
+	hasSpareBand   bool // a third band buffer holds the last cycle of one band while the next is computed
 }
 
 // chooseConfig returns the fastest configuration of spec within limits, or else the smallest.
 func (e *Engine) chooseConfig(spec engine.StripSpec, limits engine.Limits) config {
-	c := config{StripSpec: spec, device: &e.device, bandRows: minBandRows, chunkLength: chooseChunkLength(&spec),
-		maxLaunchWords: chooseMaxLaunchWords(&e.device), threadCount: max(limits.ThreadCount, 1)}
+	c := config{
+		StripSpec:      spec,
+		device:         &e.device,
+		bandRows:       minBandRows,
+		tileSlabs:      e.tuning.selectTileSlabs(spec.Domain.Symmetry),
+		chunkLength:    e.tuning.chooseChunkLength(&spec),
+		maxLaunchWords: chooseMaxLaunchWords(&e.device),
+		threadCount:    max(limits.ThreadCount, 1),
+	}
 	rowCount := spec.Domain.RowCount(min(spec.Domain.Cycles, engine.MaxPlannableCycles))
 	switch {
 	case spec.HasBoundary():
@@ -62,18 +62,25 @@ func (e *Engine) chooseConfig(spec engine.StripSpec, limits engine.Limits) confi
 	for c.threadCount > 1 && c.estimateFootprint().HostBytes > limits.HostBytes {
 		c.threadCount /= 2
 	}
+	// The spare buffer hides the transfers of a discrete device. It never displaces another use of the memory.
+	if limits.HasTaps && !e.device.SharesHostMemory && spec.Domain.Cycles < engine.MaxPlannableCycles {
+		c.hasSpareBand = c.bandCount() > 1
+		if !c.estimateFootprint().Fits(limits) {
+			c.hasSpareBand = false
+		}
+	}
 	return c
 }
 
-// chooseChunkLength trades the two extra layers that each chunk reads against the number of work-items.
-func chooseChunkLength(spec *engine.StripSpec) int {
+// chooseChunkLength returns the chunk length of t, unless spec has the short tiles of a test.
+func (t tuning) chooseChunkLength(spec *engine.StripSpec) int {
 	if size := spec.Sizes.TileBricks; size > 0 && size < boundary.MaxTileBricks {
 		return size
 	}
 	if spec.Domain.Symmetry.Is3D {
-		return 64
+		return t.chunkLength3D
 	}
-	return 32
+	return t.chunkLength4D
 }
 
 // chooseFastestBandRows returns a height at which the row halos add
@@ -85,7 +92,8 @@ func (c *config) chooseFastestBandRows() int {
 	return geometry.RoundUp(min(rows, c.Domain.RowCount(c.Domain.Cycles)), maxGroupRows)
 }
 
-// chooseMaxLaunchWords limits a launch to a few tens of milliseconds on a slow device, far below the timeout of a display's watchdog.
+// chooseMaxLaunchWords limits a launch to a few tens of milliseconds on a slow
+// device, far below the timeout of a display's watchdog.
 func chooseMaxLaunchWords(device *opencl.Device) int64 {
 	const gpuWordsPerUnit, cpuWordsPerUnit = 1 << 22, 1 << 18
 	if device.Type&opencl.TypeCPU != 0 {
@@ -105,10 +113,20 @@ func (e *Engine) ChooseSizes(domain geometry.Domain, overrides boundary.Sizes, l
 		rows = min(max(domain.Cycles/cyclesPerRowIn3D/maxGroupRows*maxGroupRows, rows), maxRowsIn3D)
 	}
 	for ; ; rows = geometry.RoundUp(rows/2, minBandRows) {
-		bandRows := geometry.RoundUp(min(cmp.Or(overrides.BandRows, rows), domain.RowCount(domain.Cycles)), minBandRows)
-		sizes := boundary.Sizes{BandRows: bandRows, TileBricks: cmp.Or(overrides.TileBricks, boundary.MaxTileBricks),
-			TileSlabs: cmp.Or(overrides.TileSlabs, max(maxCycleWords/bandRows, 2))}
-		firstColumn := engine.StripSpec{Domain: domain, Strip: geometry.Strip{End: 1}, In: engine.FileBoundary, Out: engine.FileBoundary, Sizes: sizes}
+		bandRows := min(cmp.Or(overrides.BandRows, rows), domain.RowCount(domain.Cycles))
+		bandRows = geometry.RoundUp(bandRows, minBandRows)
+		sizes := boundary.Sizes{
+			BandRows:   bandRows,
+			TileBricks: cmp.Or(overrides.TileBricks, boundary.MaxTileBricks),
+			TileSlabs:  cmp.Or(overrides.TileSlabs, max(maxCycleWords/bandRows, 2)),
+		}
+		firstColumn := engine.StripSpec{
+			Domain: domain,
+			Strip:  geometry.Strip{End: 1},
+			In:     engine.FileBoundary,
+			Out:    engine.FileBoundary,
+			Sizes:  sizes,
+		}
 		if rows == minBandRows || e.EstimateFootprint(firstColumn, limits).Fits(limits) {
 			return sizes
 		}
@@ -147,7 +165,8 @@ func (c *config) deviceColumnCount(t int) int {
 	return min(geometry.CeilDiv(max(c.startCellEnd()+2*t, 0), wordCells), c.maxDeviceColumnCount())
 }
 
-// startCellEnd returns the end of the start in the numbering of cellEnd. It is negative if the strip lies beyond the start.
+// startCellEnd returns the end of the start in the numbering of cellEnd.
+// It is negative if the strip lies beyond the start.
 func (c *config) startCellEnd() int {
 	return geometry.HaloWidth + c.Domain.Width - c.Strip.First*geometry.ColumnCells
 }
@@ -161,7 +180,8 @@ func (c *config) layerCount() int64 { return c.Domain.Symmetry.LayerCount(c.Doma
 func (c *config) groupRows() int  { return min(c.bandRows, maxGroupRows) }
 func (c *config) groupCount() int { return geometry.CeilDiv(c.bandRows, maxGroupRows) }
 
-// hasRowHalo reports whether cycle t has a row halo. Every band loads cycle 0 from the start, and none reads the last cycle.
+// hasRowHalo reports whether cycle t has a row halo.
+// Every band loads cycle 0 from the start, and none reads the last cycle.
 func (c *config) hasRowHalo(t int) bool {
 	return 0 < t && t < c.Domain.Cycles && c.bandCount() > 1 && c.deviceColumnCount(t) > 0
 }

@@ -28,14 +28,13 @@ var programSource string
 type Engine struct {
 	device    opencl.Device
 	deviceID  string
-	reference engine.Engine // for the self-check
+	reference engine.Engine // the engine that the self-check compares with
 	source    string
+	tuning    tuning
 
-	reservedBytes atomic.Uint64 // of device memory, by the sweeps in progress
+	reservedBytes atomic.Uint64 // the device memory of the sweeps in progress
 
-	// lifetime is read-locked during each sweep, and locked by Close.
-	lifetime sync.RWMutex
-	closed   bool
+	lifetime
 
 	buildMutex sync.Mutex
 	context    *opencl.Context // nil until the first sweep
@@ -45,7 +44,14 @@ type Engine struct {
 // New returns the engine for device. Before its first sweep with each symmetry, it
 // compares a small run with reference. The caller must close the engine.
 func New(device opencl.Device, deviceID string, reference engine.Engine) *Engine {
-	return &Engine{device: device, deviceID: deviceID, reference: reference, source: programSource, programs: map[geometry.Symmetry]*opencl.Program{}}
+	return &Engine{
+		device:    device,
+		deviceID:  deviceID,
+		reference: reference,
+		source:    programSource,
+		tuning:    chooseTuning(&device),
+		programs:  map[geometry.Symmetry]*opencl.Program{},
+	}
 }
 
 // Describe implements engine.Engine.
@@ -61,11 +67,13 @@ func (e *Engine) Describe() engine.Info {
 	if e.device.Type&opencl.TypeCPU != 0 {
 		cellsPerClock = cpuCellsPerClock
 	}
+	usableBytes := findUsableBytes(&e.device)
+	clockHertz := 1e6 * float64(max(e.device.ClockMegahertz, 1))
 	return engine.Info{
 		Name:             "opencl",
 		DeviceID:         e.deviceID,
-		DeviceBytes:      e.device.MemoryBytes - e.device.MemoryBytes/systemShare,
-		DeviceThroughput: engine.Throughput(e.device.ComputeUnitCount*cellsPerClock) * engine.Throughput(max(e.device.ClockMegahertz, 1)) * 1e6,
+		DeviceBytes:      usableBytes - usableBytes/systemShare,
+		DeviceThroughput: engine.Throughput(float64(e.device.ComputeUnitCount*cellsPerClock) * clockHertz),
 		StartupSeconds:   startupSeconds,
 	}
 }
@@ -78,13 +86,10 @@ func (e *Engine) SweepStrip(ctx context.Context, request engine.SweepRequest) er
 
 // timeSweep is SweepStrip, and also returns the time between the allocation of the buffers and their release.
 func (e *Engine) timeSweep(ctx context.Context, request *engine.SweepRequest) (time.Duration, error) {
-	if !e.lifetime.TryRLock() {
-		return 0, errClosed
+	if err := e.Retain(); err != nil {
+		return 0, err
 	}
-	defer e.lifetime.RUnlock()
-	if e.closed {
-		return 0, errClosed
-	}
+	defer e.Release()
 	program, err := e.loadCheckedProgram(ctx, request.Spec.Domain.Symmetry)
 	if err != nil {
 		return 0, err
@@ -97,17 +102,16 @@ func (e *Engine) timeSweep(ctx context.Context, request *engine.SweepRequest) (t
 			e.device.Name, humanize.IBytes(capacity), humanize.IBytes(e.device.MaxAllocationBytes))
 	}
 	defer e.reservedBytes.Add(-deviceBytes)
-	if otherBytes := e.reservedBytes.Add(deviceBytes) - deviceBytes; otherBytes > capacity-deviceBytes {
+	otherBytes := e.reservedBytes.Add(deviceBytes) - deviceBytes
+	if otherBytes > capacity-deviceBytes {
 		return 0, fmt.Errorf("cannot reserve %s on %s: other runs of this process hold %s of %s",
 			humanize.IBytes(deviceBytes), e.device.Name, humanize.IBytes(otherBytes), humanize.IBytes(capacity))
 	}
 	return runSweep(ctx, e.context.NewScope(), program, &config, request)
 }
 
-var errClosed = errors.New("the device is closed")
-
 // loadCheckedProgram returns the program for symmetry. The first call builds it and runs the self-check.
-func (e *Engine) loadCheckedProgram(ctx context.Context, symmetry geometry.Symmetry) (_ *opencl.Program, err error) {
+func (e *Engine) loadCheckedProgram(ctx context.Context, symmetry geometry.Symmetry) (*opencl.Program, error) {
 	e.buildMutex.Lock()
 	defer e.buildMutex.Unlock()
 	if program := e.programs[symmetry]; program != nil {
@@ -133,23 +137,14 @@ func (e *Engine) buildProgram(symmetry geometry.Symmetry) (_ *opencl.Program, er
 			return nil, err
 		}
 	}
-	const firstGenerationWithLOP3 = 5
-	hasPTX := e.device.NVIDIAGeneration >= firstGenerationWithLOP3
-	options := fmt.Sprintf("-w -DIS_3D=%d -DTILE_SLABS=%d -DGROUP_SIZE=%d -DHAS_PTX=%d", boolToUint(symmetry.Is3D), chooseTileSlabs(symmetry), groupSize, boolToUint(hasPTX))
-	if hasPTX {
-		options += " -cl-nv-maxrregcount=168" // three work-groups then fit the 65,536 registers of a multiprocessor
-	}
-	return e.context.BuildProgram(e.source, options)
+	return e.context.BuildProgram(e.source, e.tuning.formatBuildOptions(&e.device, symmetry))
 }
 
-// Close waits for the sweeps in progress and releases the device. Later calls do nothing.
+// Close waits until the engine is no longer retained, and releases the device. Later calls do nothing.
 func (e *Engine) Close() (err error) {
-	e.lifetime.Lock()
-	defer e.lifetime.Unlock()
-	if e.closed {
+	if !e.closeWhenIdle() {
 		return nil
 	}
-	e.closed = true
 	for _, program := range e.programs {
 		err = errors.Join(err, program.Close())
 	}

@@ -1,13 +1,19 @@
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"flag"
+	"fmt"
 	"image"
+	"math/bits"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"conwaycubes/bitgrid/internal/boundary"
 	"conwaycubes/bitgrid/internal/engine"
@@ -29,6 +35,7 @@ type spy struct {
 	liveObjects  int
 	deviceBytes  uint64 // the total size of the device buffers created
 	largestBytes uint64 // the maximum size of any buffer created
+	readBytes    int64  // the total size of the transfers to the host
 	callCount    int    // excluding polls, whose number depends on timing
 	failingCall  int    // the value of callCount at which a call fails, or 0
 	failingName  string // a function whose next call fails, or ""
@@ -62,6 +69,9 @@ func (s *spy) call(function string, arguments []uintptr) (uintptr, opencl.Status
 	case strings.HasPrefix(function, "clCreate"), function == "clEnqueueMapBuffer", function == "clEnqueueMarkerWithWaitList":
 		s.liveObjects++
 	}
+	if function == "clEnqueueReadBuffer" {
+		s.readBytes += int64(arguments[4])
+	}
 	if function == "clCreateBuffer" {
 		s.largestBytes = max(s.largestBytes, uint64(arguments[2]))
 		if arguments[1] == readWrite {
@@ -74,20 +84,32 @@ func (s *spy) call(function string, arguments []uintptr) (uintptr, opencl.Status
 	return result, status
 }
 
-// newTestEngine returns an engine on the first OpenCL device. When the test ends, no OpenCL object may remain.
+var (
+	testTileSlabs = flag.Int("slabs", 0, "override the device's number of slabs for each work-item")
+	useDriverOnly = flag.Bool("direct", false, "call the OpenCL driver without the discreteCard double")
+)
+
+// newTestEngine returns an engine on the first OpenCL device, which behaves as a discreteCard.
+// When the test ends, no OpenCL object may remain.
 func newTestEngine(t *testing.T) (*Engine, *spy) {
 	t.Helper()
 	library, err := opencl.Load()
+	if !*useDriverOnly {
+		library = newDiscreteCard(t, library).call
+	}
 	s := &spy{library: library}
 	var devices []opencl.Device
 	if err == nil {
-		devices, err = opencl.Library(s.call).ListDevices()
-	}
-	if err == nil && len(devices) == 0 {
-		err = errors.New("OpenCL reports no device")
+		var driverErr error
+		devices, driverErr = opencl.Library(s.call).ListDevices()
+		if len(devices) == 0 {
+			err = errors.Join(errors.New("OpenCL reports no device"), driverErr)
+		}
 	}
 	fixture.RequireOpenCL(t, err)
+	devices[0].SharesHostMemory = false
 	e := New(devices[0], "0", fixture.Must(cpu.Select("")))
+	e.tuning.tileSlabs = cmp.Or(*testTileSlabs, e.tuning.tileSlabs)
 	t.Cleanup(func() {
 		if err := e.Close(); err != nil || s.liveObjects != 0 {
 			t.Errorf("Close() = %v with %d live OpenCL objects, expected nil with 0", err, s.liveObjects)
@@ -112,7 +134,15 @@ func sweepCounts(ctx context.Context, e engine.Engine, request engine.SweepReque
 
 func TestConformance(t *testing.T) {
 	e, _ := newTestEngine(t)
-	enginetest.Run(t, e)
+	enginetest.Run(t, spareBandEngine{e})
+}
+
+// A spareBandEngine always allows the spare band buffer. The other tests of taps run without it.
+type spareBandEngine struct{ *Engine }
+
+func (e spareBandEngine) SweepStrip(ctx context.Context, request engine.SweepRequest) error {
+	request.Limits.HasTaps = true
+	return e.Engine.SweepStrip(ctx, request)
 }
 
 func TestSmallLargestAllocation(t *testing.T) {
@@ -154,7 +184,8 @@ func TestKnownSeries(t *testing.T) {
 	}
 }
 
-// newMiddleStripRequest returns a small request that has a tap and both boundaries, and so makes every kind of OpenCL call.
+// newMiddleStripRequest returns a small request that has a tap and both
+// boundaries, and so makes every kind of OpenCL call.
 func newMiddleStripRequest(t *testing.T, e *Engine) engine.SweepRequest {
 	t.Helper()
 	left := newRequest(fixture.NewPattern(generateRandomCells(image.Rect(0, 0, 130, 110))), 3, 2)
@@ -170,7 +201,13 @@ func newMiddleStripRequest(t *testing.T, e *Engine) engine.SweepRequest {
 	middle.Spec.Out = engine.FileBoundary
 	middle.In = left.Out
 	middle.Out = &boundary.Boundary{Store: new(boundary.MemoryStore), Format: left.Spec.Format(2)}
-	middle.Taps = []engine.Tap{{First: 2, Last: 2, Layers: geometry.Tile{Extent: geometry.NewExtent(3, 1)}, Receive: func(engine.Patch) error { return nil }}}
+	middle.Taps = []engine.Tap{{
+		First:   1,
+		Last:    2,
+		Layers:  geometry.Tile{Extent: geometry.NewExtent(3, 1)},
+		Receive: func(engine.Patch) error { return nil },
+	}}
+	middle.Limits.HasTaps = true
 	return middle
 }
 
@@ -220,12 +257,13 @@ func TestFailureOfEachSetUpCall(t *testing.T) {
 		}
 	}
 	_, s := newTestEngine(t)
-	deviceCount := len(fixture.Must(s.library.ListDevices()))
+	allDevices, _ := s.library.ListDevices()
+	deviceCount := len(allDevices)
 	for s.failingCall = 1; s.failingCall == 1 || s.failedName != ""; s.failingCall++ {
 		s.callCount, s.failedName = 0, ""
 		devices, err := opencl.Library(s.call).ListDevices()
-		if (len(devices) < deviceCount) != (s.failedName != "") || (err != nil) != (len(devices) == 0) {
-			t.Fatalf("call %d, %q, failed: ListDevices() = %d of %d devices, %v; expected it to omit the faulty ones, with an error if none remains",
+		if s.failedName != "" && (len(devices) == deviceCount || !strings.Contains(fmt.Sprint(err), s.failedName)) {
+			t.Fatalf("call %d, %q, failed: ListDevices() = %d of %d devices, %v; expected fewer, and that call's error",
 				s.failingCall, s.failedName, len(devices), deviceCount, err)
 		}
 	}
@@ -248,5 +286,62 @@ func TestConcurrentSweepsShareDeviceMemory(t *testing.T) {
 	fixture.Must(0, e.Close())
 	if err := e.SweepStrip(t.Context(), request); !errors.Is(err, errClosed) {
 		t.Errorf("SweepStrip() after Close = %v, expected %v", err, errClosed)
+	}
+}
+
+func TestCloseWaitsForRetainedEngine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := New(simulatedDevice, "0", nil)
+		fixture.Must(0, e.Retain())
+		isClosed := false
+		go func() { isClosed = e.Close() == nil }()
+		synctest.Wait()
+		// A run retains the engine again for each of its strips.
+		if err := e.Retain(); err != nil || isClosed {
+			t.Fatalf("Retain() during Close = %v with isClosed = %v, expected nil and false", err, isClosed)
+		}
+		e.Release()
+		e.Release()
+		synctest.Wait()
+		if err := e.Retain(); !errors.Is(err, errClosed) || !isClosed {
+			t.Errorf("Retain() after Close = %v with isClosed = %v, expected %v and true", err, isClosed, errClosed)
+		}
+	})
+}
+
+func TestAppleBudgetIsBelowTwoGiB(t *testing.T) {
+	device := opencl.Device{Platform: "Apple", MemoryBytes: 48 << 30}
+	if budget := New(device, "0", nil).Describe().DeviceBytes; budget >= 2<<30 || budget < 1<<30 {
+		t.Errorf("Describe().DeviceBytes = %d, expected between 1 and 2 GiB", budget)
+	}
+}
+
+func TestLastCycleOmitsEmptyPencils(t *testing.T) {
+	const cycles = 60
+	e, s := newTestEngine(t)
+	request := newRequest(fixture.ReadStart("soup8"), 3, cycles)
+	request.Spec.Sizes.BandRows = 16
+	fixture.Must(e.loadCheckedProgram(t.Context(), request.Spec.Domain.Symmetry))
+	for _, request.Limits.HasTaps = range []bool{false, true} {
+		var activeCount atomic.Int64
+		countPatch := func(patch engine.Patch) error {
+			for z := patch.Z0; z < patch.ZEnd; z++ {
+				for _, word := range patch.Rows(z) {
+					activeCount.Add(int64(bits.OnesCount64(word) * request.Spec.Domain.Symmetry.Multiplicity(z, 0)))
+				}
+			}
+			return nil
+		}
+		allLayers := geometry.Tile{Extent: geometry.NewExtent(cycles+1, 1)}
+		request.Taps = []engine.Tap{{First: cycles, Last: cycles, Layers: allLayers, Receive: countPatch}}
+		s.readBytes = 0
+		fixture.Must(0, e.SweepStrip(t.Context(), request))
+		expected := fixture.ReadKnownSeries("soup8", 3)[cycles]
+		if activeCount.Load() != expected {
+			t.Errorf("%+v: the tap received %d cells, expected %d", request.Limits, activeCount.Load(), expected)
+		}
+		if coneBytes := wordBytes * request.Spec.CycleWords(cycles); s.readBytes > coneBytes*2/3 {
+			t.Errorf("%+v: read %d bytes, expected at most two thirds of %d", request.Limits, s.readBytes, coneBytes)
+		}
 	}
 }

@@ -25,13 +25,21 @@ func (e *Engine) EstimateFootprint(spec engine.StripSpec, limits engine.Limits) 
 }
 
 func (c *config) estimateFootprint() engine.Footprint {
-	footprint := engine.Footprint{HostBytes: math.MaxUint64, DeviceBytes: c.estimateBufferBytes(), ThreadCount: c.threadCount,
-		BandsInFlight: 1, TileZ: c.chunkLength, TileW: chooseTileSlabs(c.Domain.Symmetry)}
+	footprint := engine.Footprint{
+		HostBytes:      math.MaxUint64,
+		DeviceBytes:    c.estimateBufferBytes(),
+		ThreadCount:    c.threadCount,
+		OverlapsCoding: true,
+		BandsInFlight:  1,
+		TileZ:          c.chunkLength,
+		TileW:          c.tileSlabs,
+	}
 	if c.Domain.Cycles >= engine.MaxPlannableCycles {
 		return footprint
 	}
-	pinnedWords := c.startWordCount() + c.counterWordCount() + c.stagingWordCount()
-	footprint.HostBytes = engine.AddBytes(engine.SaturateBytes(driverHostBytes+pinnedWords*wordBytes), c.BoundaryBytes(footprint.BandsInFlight, c.threadCount))
+	pinnedWords := c.startWordCount() + c.counterWordCount() + c.stagingWordCount() + c.lastExtentWordCount()
+	boundaryBytes := c.BoundaryBytes(footprint.BandsInFlight, c.threadCount)
+	footprint.HostBytes = engine.AddBytes(engine.SaturateBytes(driverHostBytes+pinnedWords*wordBytes), boundaryBytes)
 	if c.device.SharesHostMemory {
 		footprint.HostBytes = engine.AddBytes(footprint.HostBytes, footprint.DeviceBytes)
 	} else {
@@ -47,9 +55,15 @@ func (c *config) estimateBufferBytes() uint64 {
 		return math.MaxUint64
 	}
 	// The row halo of one cycle is smaller than a band buffer, and so are the start and a tap's staging buffer.
-	largestWords := max(c.bandWordCount(), c.extentWordCount(), c.counterWordCount(), c.computeRecordSlotSize(c.In, c.Strip.First).wordCount(),
-		c.computeRecordSlotSize(c.Out, c.Strip.End).wordCount(), c.computeTapSlotSize().wordCount())
-	totalWords := 2*c.bandWordCount() + 2*c.extentWordCount() + c.sumRowHaloWords() + c.counterWordCount() + c.startWordCount() + c.stagingWordCount()
+	largestWords := max(c.bandWordCount(), c.extentWordCount(), c.counterWordCount())
+	for _, size := range c.listSlotSizes() {
+		largestWords = max(largestWords, size.wordCount())
+	}
+	totalWords := 2*c.bandWordCount() + 2*c.extentWordCount() + c.sumRowHaloWords() +
+		c.counterWordCount() + c.startWordCount() + c.stagingWordCount()
+	if c.hasSpareBand {
+		totalWords += c.bandWordCount()
+	}
 	// The kernels address a column with 32 bits.
 	columnWords := c.bandWordCount() / float64(c.maxDeviceColumnCount())
 	if columnWords > math.MaxUint32 || largestWords*wordBytes > float64(c.device.MaxAllocationBytes) {
@@ -73,11 +87,22 @@ func (c *config) counterWordCount() float64 { return float64(c.Domain.Cycles+1) 
 
 // extentWordCount returns an upper bound on the size of one band's extent tables.
 func (c *config) extentWordCount() float64 {
-	cycles, meanTileCount := float64(c.Domain.Cycles), 1.0
+	cycles := float64(c.Domain.Cycles)
+	return math.Ceil((cycles + 1) * c.estimateTableWords(cycles/2))
+}
+
+// lastExtentWordCount returns an upper bound on the number of words that the last cycle's extent table overlaps.
+func (c *config) lastExtentWordCount() float64 {
+	return math.Ceil(c.estimateTableWords(float64(c.Domain.Cycles))) + 2
+}
+
+// estimateTableWords returns an upper bound on the size of the extent table of cycle, which is linear in cycle.
+func (c *config) estimateTableWords(cycle float64) float64 {
+	tileCount := 1.0
 	if !c.Domain.Symmetry.Is3D {
-		meanTileCount = 2 + cycles/2/float64(chooseTileSlabs(c.Domain.Symmetry))
+		tileCount = 2 + cycle/float64(c.tileSlabs)
 	}
-	return math.Ceil((cycles + 1) * meanTileCount * float64(c.groupCount()) * float64(c.maxDeviceColumnCount()) * extentBytes / wordBytes)
+	return tileCount * float64(c.groupCount()) * float64(c.maxDeviceColumnCount()) * extentBytes / wordBytes
 }
 
 // sumRowHaloWords returns the sum of rowHaloWordCount over all cycles.
@@ -94,8 +119,21 @@ func (c *config) sumRowHaloWords() (total float64) {
 }
 
 // stagingWordCount returns the size of all transfer pipelines, which is the same on the host and on the device.
-func (c *config) stagingWordCount() float64 {
-	return slotCount * (c.computeTapSlotSize().wordCount() + c.computeRecordSlotSize(c.In, c.Strip.First).wordCount() + c.computeRecordSlotSize(c.Out, c.Strip.End).wordCount())
+func (c *config) stagingWordCount() (total float64) {
+	for _, size := range c.listSlotSizes() {
+		total += slotCount * size.wordCount()
+	}
+	return total
+}
+
+// listSlotSizes returns the slot size of each transfer pipeline.
+func (c *config) listSlotSizes() [4]slotSize {
+	return [...]slotSize{
+		c.computeTapSlotSize(), // the last cycle
+		c.computeTapSlotSize(), // the earlier cycles
+		c.computeRecordSlotSize(c.In, c.Strip.First),
+		c.computeRecordSlotSize(c.Out, c.Strip.End),
+	}
 }
 
 // A slotSize is the size of a staging buffer, which has data followed by a table that describes it.
@@ -105,7 +143,7 @@ func (s slotSize) wordCount() float64 { return s.dataWords + s.tableWords }
 
 // computeTapSlotSize returns a size that amortizes the latency of a transfer, and is small beside a band buffer.
 func (c *config) computeTapSlotSize() slotSize {
-	const maxWords, bandShare, meanPencilBricks = 8 << 20, 32, 4
+	const maxWords, bandShare, meanPencilBricks = 4 << 20, 64, 4
 	brickWords := float64(c.bandRows)
 	brickCount := max(math.Floor(min(c.bandWordCount()/bandShare, maxWords)/brickWords), maxPencilBricks)
 	return slotSize{brickCount * brickWords, math.Ceil(brickCount/meanPencilBricks) * pencilWords}

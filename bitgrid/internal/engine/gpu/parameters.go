@@ -20,6 +20,7 @@ const (
 // These fail to compile if a size above is wrong, or if the generated program has another halo width.
 var (
 	_ [geometry.HaloWidth]byte          = [kernel.Margin]byte{}
+	_ [extentBytes]byte                 = [unsafe.Sizeof(extent{})]byte{}
 	_ [pencilWords * wordBytes]byte     = [unsafe.Sizeof(pencil{})]byte{}
 	_ [recordTileWords * wordBytes]byte = [unsafe.Sizeof(recordTile{})]byte{}
 )
@@ -27,6 +28,11 @@ var (
 type bandLayout struct {
 	_                                                                   structs.HostLayout
 	bandRows, groupRows, groupCount, columnCount, columnLayers, cellEnd uint32
+}
+
+type extent struct {
+	_                  structs.HostLayout
+	all, right, bottom int32
 }
 
 type extentTable struct {

@@ -59,13 +59,15 @@ func receiveReadySlot[T any](ctx context.Context, source <-chan *slot[T]) (*slot
 	return s, err
 }
 
-// enqueueTableWrite copies wordCount words of the table of s from offset on to the device, and returns their offset in its buffer.
+// enqueueTableWrite copies wordCount words of the table of s from offset on to the
+// device, and returns their offset in its buffer.
 func (p *pipeline[T]) enqueueTableWrite(s *slot[T], offset, wordCount int) (uint64, error) {
 	bufferOffset := len(s.data) + offset
 	return uint64(bufferOffset), p.compute.Write(s.buffer, int64(bufferOffset), s.table[offset:][:wordCount])
 }
 
-// download copies the data of s to the host once the kernels enqueued so far have written it, and passes s to the consumer.
+// download copies the data of s to the host once the kernels enqueued so far have
+// written it, and passes s to the consumer.
 func (p *pipeline[T]) download(s *slot[T]) error {
 	written, err := p.compute.Mark()
 	if err == nil {

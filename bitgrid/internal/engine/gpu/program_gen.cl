@@ -12,7 +12,13 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+
+// On NVIDIA's compilers, a required work-group size would override the host's limit on registers.
+#if HAS_PTX
+#define KERNEL kernel void
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#endif
 
 // Sums are bit-sliced. A SmallSum is 0..3. A Sum is exact for 0..4, and 5..7 mean more than 4.
 typedef struct { uint ones, twos; } SmallSum;
@@ -97,7 +103,7 @@ INLINE TwoSums add_overlapping_triples(Sum a, Sum b, Sum c, Sum d) {
 	uint v14 = gate_0xe8(v13, v7, d.fours);
 	uint v15 = gate_0xf6(v14, v12, d.twos);
 	uint v16 = gate_0xfe(d.fours, v13, v7);
-	TwoSums result = {v0, v9, v10, v11, v15, v16};
+	TwoSums result = {{v0, v9, v10}, {v11, v15, v16}};
 	return result;
 }
 
@@ -108,7 +114,7 @@ INLINE RulePair add_rule_pair(Sum b, Sum c) {
 	uint v3 = gate_0xfe(b.fours, v2, c.fours);
 	uint v4 = gate_0xe8(v2, c.fours, b.fours);
 	uint v5 = gate_0xf6(v4, v1, c.twos);
-	RulePair result = {v0, v3, v5};
+	RulePair result = {{v0, v3, v5}};
 	return result;
 }
 
@@ -118,7 +124,7 @@ INLINE uint apply_rule(RulePair pair, Sum third, uint active) {
 	uint v2 = gate_0xe0(pair.planes[1], v1, third.twos);
 	uint v3 = gate_0x10(v0, v2, third.fours);
 	uint v4 = gate_0x90(v3, pair.planes[2], v1);
-	uint result = {v4};
+	uint result = v4;
 	return result;
 }
 
@@ -185,17 +191,13 @@ INLINE uint get_extent_index(BandLayout layout, ExtentTable table, int tile, uin
 	return table.offset + ((tile - table.first_tile) * layout.group_count + group) * layout.column_count + column;
 }
 
-INLINE void raise_to(global int *value, int minimum) {
-	if (*value < minimum) atomic_max(value, minimum);
-}
-
 // expand_extent records that row of column has a nonzero word at z_end-1.
 // used_bits is the union of both halves of that row's words below z_end.
 INLINE void expand_extent(global Extent *extents, BandLayout layout, ExtentTable table, int tile, uint column, uint row, int z_end, uint used_bits) {
 	global Extent *extent = extents + get_extent_index(layout, table, tile, row / layout.group_rows, column);
-	raise_to(&extent->all, z_end);
-	if (used_bits >> 31) raise_to(&extent->right, z_end);
-	if (row % layout.group_rows + HALO_ROWS >= layout.group_rows || row + HALO_ROWS >= layout.band_rows) raise_to(&extent->bottom, z_end);
+	atomic_max(&extent->all, z_end);
+	if (used_bits >> 31) atomic_max(&extent->right, z_end);
+	if (row % layout.group_rows + HALO_ROWS >= layout.group_rows || row + HALO_ROWS >= layout.band_rows) atomic_max(&extent->bottom, z_end);
 }
 
 // add_count adds to the count of cycle. That is the sum of the increments of GROUP_SIZE counters, each a low and a high uint.

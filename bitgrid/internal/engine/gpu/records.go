@@ -68,7 +68,8 @@ func (p *recordPipeline) beginSpan(s *slot[stagedRecord]) {
 	}
 }
 
-// launchConversion runs the pipeline's kernel on cycle t of the current span. buffers follow the staging buffer in its arguments.
+// launchConversion runs the pipeline's kernel on cycle t of the current span.
+// buffers follow the staging buffer in its arguments.
 func (p *recordPipeline) launchConversion(band, t int, buffers ...opencl.Buffer) error {
 	s := p.current
 	tiling := p.boundary.Format.Tiling()
@@ -96,7 +97,8 @@ func (p *recordPipeline) launchConversion(band, t int, buffers ...opencl.Buffer)
 	return opencl.Launch(p.compute, p.kernel, newGrid(tileCount*maxTileWords, 1), &parameters, append([]opencl.Buffer{s.buffer}, buffers...)...)
 }
 
-// enqueueGather copies the last column's halo cells at cycle t to the current span, and downloads the span if that completes it.
+// enqueueGather copies the last column's halo cells at cycle t to the current
+// span, and downloads the span if that completes it.
 func (p *recordPipeline) enqueueGather(ctx context.Context, band, t int) error {
 	if t < p.boundary.Format.FirstCycle(band) {
 		return nil
@@ -114,7 +116,8 @@ func (p *recordPipeline) enqueueGather(ctx context.Context, band, t int) error {
 	return p.download(p.current)
 }
 
-// enqueueScatter copies the halo cells at cycle t from the current span to the first column, and frees the span if that completes it.
+// enqueueScatter copies the halo cells at cycle t from the current span to the
+// first column, and frees the span if that completes it.
 func (p *recordPipeline) enqueueScatter(ctx context.Context, band, t int) error {
 	if p.beginsSpan(band, t) {
 		s, err := receiveSlot(ctx, p.filled)

@@ -69,7 +69,8 @@ func replayRound(e *Engine, round engine.Round, singleDeviceSeconds float64) flo
 	return finished[len(round)-1][bandCount-1]
 }
 
-// BenchmarkCluster replays the real partition of the example at n=2000 on 16 devices in virtual time, at the engine's nominal throughput.
+// BenchmarkCluster replays the real partition of the example at n=2000 on 16
+// devices in virtual time, at the engine's nominal throughput.
 func BenchmarkCluster(b *testing.B) {
 	const cycles, rankCount = 2000, 16
 	e := New(simulatedDevice, "", nil)

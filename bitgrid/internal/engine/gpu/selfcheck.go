@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"image"
@@ -34,7 +35,8 @@ func newSelfCheckStart() (*pattern.Pattern, error) {
 		// The first of these dies in a band's last row, next to cells of the following band.
 		[]image.Point{{20, 39}, {21, 40}, {22, 40}, {23, 40}, {20, 41}},
 		generateRandomCells(image.Rect(90, 50, 140, 90)),
-		// The first of these regions grows across the boundary into empty rows, and the second lies on both sides of it.
+		// The first of these regions grows across the boundary into empty rows, and the
+		// second lies on both sides of it.
 		generateRandomCells(image.Rect(165, 10, 184, 60)),
 		generateRandomCells(image.Rect(165, 85, 200, 100)),
 	)))
@@ -62,11 +64,19 @@ func (e *Engine) runSelfCheck(ctx context.Context, program *opencl.Program, symm
 		_, err := runSweep(ctx, e.context.NewScope(), program, &c, &request)
 		return err
 	}, start, domain, seed)
-	if err != nil {
+	_, isCallError := errors.AsType[*opencl.Error](err)
+	if isCallError || err != nil && ctx.Err() != nil {
 		return fmt.Errorf("cannot run the self-check on %s: %w", e.device.Name, err)
 	}
-	if err := compareSummaries(actual, expected); err != nil {
-		return fmt.Errorf("the self-check on %s failed, so its OpenCL driver or hardware is faulty: %w", e.device.Name, err)
+	if err != nil {
+		// The boundary is in this process's memory, so only the kernels can have made it invalid.
+		err = errors.New("it has set bits outside the light cone")
+	} else {
+		err = compareSummaries(actual, expected)
+	}
+	if err != nil {
+		return fmt.Errorf("the OpenCL driver %s computes wrong results on %s, so use another driver or device; "+
+			"in the self-check, %w", e.device.DescribeDriver(), e.device.Name, err)
 	}
 	return nil
 }

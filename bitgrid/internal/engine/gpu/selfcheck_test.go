@@ -28,6 +28,9 @@ type mutation struct {
 
 var wrongGate = mutation{"gate", 3, "uint v1 = gate_0xd4(c.ones,", "uint v1 = gate_0xe0(c.ones,"}
 
+// invalidRecord makes the self-check write a boundary that its reader rejects.
+var invalidRecord = mutation{"record", 3, "staging[word.offset] = cells;", "staging[word.offset] = ~cells;"}
+
 var mutations = []mutation{
 	{"interior input", 4, "return item->offsets[k + CENTER_SLAB];", "return item->offsets[CENTER_SLAB];"},
 	{"interior count at z=0", 3, "if (interior && z == 0)", "if (false)"},
@@ -72,15 +75,19 @@ func newMutatedEngine(t *testing.T, m mutation) *Engine {
 }
 
 func TestSelfCheckDetectsMutations(t *testing.T) {
-	selected := []mutation{wrongGate}
+	selected := []mutation{wrongGate, invalidRecord}
 	if *allMutations {
 		selected = append(selected, mutations...)
 	}
 	for _, m := range selected {
 		t.Run(m.name, func(t *testing.T) {
-			counts, err := sweepCounts(t.Context(), newMutatedEngine(t, m), newRequest(fixture.NewExample(), m.dims, 6))
-			if err == nil || !strings.Contains(err.Error(), "self-check") || counts != nil {
-				t.Errorf("SweepStrip() = %v, %v, expected no counts and a failed self-check", counts, err)
+			e := newMutatedEngine(t, m)
+			counts, err := sweepCounts(t.Context(), e, newRequest(fixture.NewExample(), m.dims, 6))
+			expected := "the OpenCL driver " + e.device.DescribeDriver() + " computes wrong results"
+			if message := fmt.Sprint(err); !strings.HasPrefix(message, expected) || counts != nil {
+				t.Errorf("SweepStrip() = %v, %v, expected no counts and %q", counts, err, expected)
+			} else if strings.Contains(message, "corrupt segment") {
+				t.Errorf("SweepStrip() = %v, expected no mention of a segment", err)
 			}
 		})
 	}

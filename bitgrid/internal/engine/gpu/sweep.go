@@ -3,6 +3,7 @@ package gpu
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"conwaycubes/bitgrid/internal/engine"
@@ -28,9 +29,10 @@ type sweep struct {
 	nextCountedCycle         int
 
 	workers     *workerPool
-	taps        *tapPipeline    // nil without taps
-	boundaryIn  *recordPipeline // nil without a strip on the left
-	boundaryOut *recordPipeline // nil without a strip on the right
+	taps        *tapPipeline       // nil unless a tap requests a cycle before the last
+	lastCycle   *lastCyclePipeline // nil unless a tap requests the last cycle
+	boundaryIn  *recordPipeline    // nil without a strip on the left
+	boundaryOut *recordPipeline    // nil without a strip on the right
 }
 
 // runSweep computes request in configuration c, and closes scope. It returns the time that the bands took.
@@ -48,8 +50,11 @@ func runSweep(ctx context.Context, scope *opencl.Scope, program *opencl.Program,
 	s.startWords, s.counterWords = a.newHostWords(s.compute, c.startWordCount()), a.newHostWords(s.compute, c.counterWordCount())
 	s.filler = filler{s.compute, a.newKernel("fill_words"), c.maxLaunchWords}
 	s.deviceBuffers = newDeviceBuffers(a, &s.filler, c)
-	if len(request.Taps) > 0 {
-		s.taps = newTapPipeline(a, s)
+	if s.hasTapInCycles(0, c.Domain.Cycles-1) {
+		s.taps = newTapPipeline(a, s, s.compute)
+	}
+	if s.hasTapInCycles(c.Domain.Cycles, c.Domain.Cycles) {
+		s.lastCycle = newLastCyclePipeline(a, s)
 	}
 	if request.In != nil {
 		s.boundaryIn = newRecordPipeline(a, s, request.In, c.In, "scatter_boundary")
@@ -65,6 +70,24 @@ func runSweep(ctx context.Context, scope *opencl.Scope, program *opencl.Program,
 	return time.Since(startTime), err
 }
 
+// hasTapInCycles reports whether a tap requests any of the cycles first..last.
+func (s *sweep) hasTapInCycles(first, last int) bool {
+	return slices.ContainsFunc(s.request.Taps, func(tap engine.Tap) bool {
+		return max(first, tap.First) <= min(last, tap.Last)
+	})
+}
+
+// listTapPipelines returns the pipelines that deliver patches.
+func (s *sweep) listTapPipelines() (pipelines []*tapPipeline) {
+	if s.taps != nil {
+		pipelines = append(pipelines, s.taps)
+	}
+	if s.lastCycle != nil {
+		pipelines = append(pipelines, s.lastCycle.tapPipeline)
+	}
+	return pipelines
+}
+
 // run starts the pipelines and sweeps all bands. It returns the first error of any goroutine.
 func (s *sweep) run(parent context.Context) (err error) {
 	group, ctx := workgroup.New(parent)
@@ -75,8 +98,8 @@ func (s *sweep) run(parent context.Context) (err error) {
 		err = group.Wait()
 	}()
 	s.workers = newWorkerPool(group, s.threadCount)
-	if s.taps != nil {
-		group.Go(func() error { return s.taps.deliverPatches(ctx) })
+	for _, pipeline := range s.listTapPipelines() {
+		group.Go(func() error { return pipeline.deliverPatches(ctx) })
 	}
 	if s.boundaryIn != nil {
 		group.Go(func() error { return s.boundaryIn.readSegments(ctx) })
@@ -89,13 +112,14 @@ func (s *sweep) run(parent context.Context) (err error) {
 }
 
 func (s *sweep) sweepBands(ctx context.Context) error {
-	if s.taps != nil {
-		defer close(s.taps.filled)
-	}
 	for band := range s.bandCount() {
 		if err := s.sweepBand(ctx, band); err != nil {
 			return err
 		}
+	}
+	// After an error, the pipelines end with ctx instead.
+	for _, pipeline := range s.listTapPipelines() {
+		close(pipeline.filled)
 	}
 	return nil
 }
@@ -130,8 +154,8 @@ func (s *sweep) enqueueCycle(ctx context.Context, band, t int) (err error) {
 	if err == nil && s.boundaryOut != nil {
 		err = s.boundaryOut.enqueueGather(ctx, band, t)
 	}
-	if err == nil && s.taps != nil {
-		err = s.taps.enqueuePack(ctx, band, t)
+	if err == nil && s.taps != nil && t < s.Domain.Cycles {
+		err = s.taps.enqueuePack(ctx, packSource{band: band, cycle: t, buffer: s.bands[t%2]})
 	}
 	s.throttle.addProgress(s.countBandWords(band, t))
 	return err
@@ -169,7 +193,7 @@ func (s *sweep) enqueueStep(ctx context.Context, band, t int) error {
 		return nil
 	}
 	taskCount := int(current.state.extents.tileCount) * (2*t/s.chunkLength - t/s.chunkLength + 1)
-	taskWords := int64(itemCount) * int64(chooseTileSlabs(s.Domain.Symmetry)*min(s.chunkLength, t+1))
+	taskWords := int64(itemCount) * int64(s.tileSlabs*min(s.chunkLength, t+1))
 	launchCount := geometry.CeilDiv(taskCount, int(min(max(s.maxLaunchWords/taskWords, 1), maxGridCountY)))
 	for launch := range launchCount {
 		first, end := taskCount*launch/launchCount, taskCount*(launch+1)/launchCount
@@ -190,7 +214,8 @@ func newGrid(itemCount, countY int) opencl.Grid {
 	return opencl.Grid{GroupSize: groupSize, CountX: geometry.CeilDiv(itemCount, groupSize), CountY: countY}
 }
 
-// finishBand waits for the device and the taps, and reports the cycles that have no cells in a later band.
+// finishBand waits for the device and for the taps of the cycles before the last,
+// and reports the cycles that have no cells in a later band.
 func (s *sweep) finishBand(ctx context.Context, band int) error {
 	first, end := s.nextCountedCycle, s.nextCountedCycle
 	for s.request.OnCount != nil && end <= s.Domain.Cycles && s.bandRowCount(band+1, end) == 0 {
@@ -212,6 +237,11 @@ func (s *sweep) finishBand(ctx context.Context, band int) error {
 	// A driver may complete an event although an earlier command failed.
 	if err := s.compute.Finish(); err != nil {
 		return err
+	}
+	if s.lastCycle != nil {
+		if err := s.lastCycle.deliverBand(ctx, band); err != nil {
+			return err
+		}
 	}
 	for t := first; t < end; t++ {
 		var active uint64

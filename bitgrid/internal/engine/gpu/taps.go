@@ -20,7 +20,8 @@ type tapPipeline struct {
 	sweep  *sweep
 	kernel opencl.Kernel
 
-	current     *slot[pendingPatch] // being filled, or nil
+	source      packSource
+	current     *slot[pendingPatch] // the slot that is being filled, or nil
 	packedCount int                 // the number of its items whose copy has been enqueued
 }
 
@@ -30,36 +31,71 @@ type pendingPatch struct {
 	tap *engine.Tap
 }
 
-func newTapPipeline(a *allocator, s *sweep) *tapPipeline {
-	return &tapPipeline{pipeline: newPipeline[pendingPatch](a, s.compute, s.computeTapSlotSize()), sweep: s, kernel: a.newKernel("pack_pencils")}
+// A packSource is one cycle of one band, and the buffer that holds it.
+type packSource struct {
+	band, cycle int
+	buffer      opencl.Buffer
+	extents     []extent // the cycle's extent table, or nil if the host has not read it
 }
 
-// enqueuePack copies the requested layers of band at cycle t to staging buffers.
-func (p *tapPipeline) enqueuePack(ctx context.Context, band, t int) error {
-	s := p.sweep
-	symmetry := p.sweep.Domain.Symmetry
-	rowCount := p.sweep.bandRowCount(band, t)
-	patch := pendingPatch{Cycle: t, Transposed: s.Domain.Transposed, ZeroHalo: true, Stride: rowCount, RowCount: rowCount}
-	for i := range s.request.Taps {
-		patch.tap = &s.request.Taps[i]
-		if t < patch.tap.First || t > patch.tap.Last || patch.RowCount == 0 {
+// newTapPipeline returns a pipeline that enqueues its kernels on compute.
+func newTapPipeline(a *allocator, s *sweep, compute opencl.Queue) *tapPipeline {
+	return &tapPipeline{
+		pipeline: newPipeline[pendingPatch](a, compute, s.computeTapSlotSize()),
+		sweep:    s,
+		kernel:   a.newKernel("pack_pencils"),
+	}
+}
+
+// enqueuePack copies the requested layers of source to staging buffers.
+func (p *tapPipeline) enqueuePack(ctx context.Context, source packSource) error {
+	p.source = source
+	taps := p.sweep.request.Taps
+	for i := range taps {
+		if source.cycle < taps[i].First || source.cycle > taps[i].Last {
 			continue
 		}
-		layers := patch.tap.Layers.Intersect(geometry.NewExtent(t+1, symmetry.SlabCount(t)))
-		for column := range s.ColumnCount(t) {
-			patch.Origin = image.Pt(s.Domain.Unskew(t, (s.Strip.First+column)*geometry.ColumnCells, band*s.bandRows))
-			for patch.W = layers.W0; patch.W < int(layers.WEnd); patch.W++ {
-				zEnd := symmetry.ClipZ(int(layers.ZEnd), patch.W)
-				for patch.Z0 = layers.Z0; patch.Z0 < zEnd; patch.Z0 = patch.ZEnd {
-					patch.ZEnd = min(patch.Z0+maxPencilBricks, zEnd)
-					if err := p.addPatch(ctx, &patch, column); err != nil {
-						return err
-					}
+		if err := p.addPatches(ctx, &taps[i]); err != nil {
+			return err
+		}
+	}
+	return p.launchPack()
+}
+
+// addPatches calls addPatch for each pencil of p.source that tap requests and that may have active cells.
+func (p *tapPipeline) addPatches(ctx context.Context, tap *engine.Tap) error {
+	s, t := p.sweep, p.source.cycle
+	symmetry := s.Domain.Symmetry
+	rowCount := s.bandRowCount(p.source.band, t)
+	if rowCount == 0 {
+		return nil
+	}
+	patch := pendingPatch{
+		Cycle:      t,
+		Transposed: s.Domain.Transposed,
+		ZeroHalo:   true,
+		Stride:     rowCount,
+		RowCount:   rowCount,
+		tap:        tap,
+	}
+	layers := tap.Layers.Intersect(geometry.NewExtent(t+1, symmetry.SlabCount(t)))
+	for column := range s.ColumnCount(t) {
+		skewedX := (s.Strip.First + column) * geometry.ColumnCells
+		patch.Origin = image.Pt(s.Domain.Unskew(t, skewedX, p.source.band*s.bandRows))
+		for patch.W = layers.W0; patch.W < int(layers.WEnd); patch.W++ {
+			zEnd := symmetry.ClipZ(int(layers.ZEnd), patch.W)
+			if p.source.extents != nil {
+				zEnd = min(zEnd, s.findZEnd(p.source.extents, t, column, patch.W))
+			}
+			for patch.Z0 = layers.Z0; patch.Z0 < zEnd; patch.Z0 = patch.ZEnd {
+				patch.ZEnd = min(patch.Z0+maxPencilBricks, zEnd)
+				if err := p.addPatch(ctx, &patch, column); err != nil {
+					return err
 				}
 			}
 		}
 	}
-	return p.launchPack()
+	return nil
 }
 
 // addPatch gives patch a range of the current slot, after submitting that slot if it is full.
@@ -87,7 +123,7 @@ func (p *tapPipeline) addPatch(ctx context.Context, patch *pendingPatch, column 
 	return nil
 }
 
-// launchPack enqueues the copy of the items added since its last call, which are all of one cycle.
+// launchPack enqueues the copy of the items added since its last call, which are all of p.source.
 func (p *tapPipeline) launchPack() error {
 	s := p.current
 	if s == nil || p.packedCount == len(s.items) {
@@ -100,7 +136,7 @@ func (p *tapPipeline) launchPack() error {
 		return err
 	}
 	parameters := packParameters{layout: p.sweep.layout, tableOffset: tableOffset, rowCount: uint32(s.items[first].RowCount)}
-	return opencl.Launch(p.compute, p.kernel, newGrid(count*groupSize, 1), &parameters, s.buffer, p.sweep.bands[s.items[first].Cycle%2])
+	return opencl.Launch(p.compute, p.kernel, newGrid(count*groupSize, 1), &parameters, s.buffer, p.source.buffer)
 }
 
 // submit downloads the current slot, if there is one.

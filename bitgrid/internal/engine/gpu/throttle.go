@@ -10,7 +10,8 @@ import (
 // busy between two polls, and fewer launches than make a driver block, spinning, in an enqueue call.
 const maxPendingBatches, maxBatchLaunches = 6, 64
 
-// A throttle limits the work in a queue, so that a canceled sweep ends quickly. It reports progress as batches of launches complete.
+// A throttle limits the work in a queue, so that a canceled sweep ends quickly.
+// It reports progress as batches of launches complete.
 type throttle struct {
 	queue         opencl.Queue
 	maxBatchWords int64

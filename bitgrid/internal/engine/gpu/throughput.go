@@ -14,7 +14,8 @@ import (
 // MeasureThroughput implements engine.Engine. It times a sweep of a random start.
 func (e *Engine) MeasureThroughput(ctx context.Context, symmetry geometry.Symmetry, limits engine.Limits, sampleSeconds float64) (engine.Throughput, error) {
 	const (
-		// A device reaches the throughput of a long run only with launches that fill it, which need a wide start and a longer sample.
+		// A device reaches the throughput of a long run only with launches that fill it,
+		// which need a wide start and a longer sample.
 		startSide, sampleFactor = 512, 10
 		maxDeviceBytes          = 4 << 30
 	)

@@ -61,17 +61,13 @@ INLINE uint get_extent_index(BandLayout layout, ExtentTable table, int tile, uin
 	return table.offset + ((tile - table.first_tile) * layout.group_count + group) * layout.column_count + column;
 }
 
-INLINE void raise_to(global int *value, int minimum) {
-	if (*value < minimum) atomic_max(value, minimum);
-}
-
 // expand_extent records that row of column has a nonzero word at z_end-1.
 // used_bits is the union of both halves of that row's words below z_end.
 INLINE void expand_extent(global Extent *extents, BandLayout layout, ExtentTable table, int tile, uint column, uint row, int z_end, uint used_bits) {
 	global Extent *extent = extents + get_extent_index(layout, table, tile, row / layout.group_rows, column);
-	raise_to(&extent->all, z_end);
-	if (used_bits >> 31) raise_to(&extent->right, z_end);
-	if (row % layout.group_rows + HALO_ROWS >= layout.group_rows || row + HALO_ROWS >= layout.band_rows) raise_to(&extent->bottom, z_end);
+	atomic_max(&extent->all, z_end);
+	if (used_bits >> 31) atomic_max(&extent->right, z_end);
+	if (row % layout.group_rows + HALO_ROWS >= layout.group_rows || row + HALO_ROWS >= layout.band_rows) atomic_max(&extent->bottom, z_end);
 }
 
 // add_count adds to the count of cycle. That is the sum of the increments of GROUP_SIZE counters, each a low and a high uint.

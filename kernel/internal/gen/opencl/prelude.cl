@@ -10,7 +10,13 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+
+// On NVIDIA's compilers, a required work-group size would override the host's limit on registers.
+#if HAS_PTX
+#define KERNEL kernel void
+#else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
+#endif
 
 // Sums are bit-sliced. A SmallSum is 0..3. A Sum is exact for 0..4, and 5..7 mean more than 4.
 typedef struct { uint ones, twos; } SmallSum;
