@@ -68,7 +68,8 @@ func addThreeLayers(out, a, b, c []sumPlanes) {
 	}
 }
 
-// applyRule sets out to the next state of the cells old. total holds their neighborhood sums, each including its own cell.
+// applyRule sets out to the next state of the cells old.
+// total holds their neighborhood sums, each including its own cell.
 func applyRule(out []uint64, total []sumPlanes, old []uint64) {
 	total = total[:len(out)]
 	old = old[:len(out)]

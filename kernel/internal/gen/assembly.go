@@ -19,9 +19,10 @@ type emitter interface {
 	jumpUnlessDone(label string)
 	jumpIfOnSymmetryPlane(label string)
 	jumpTo(label string)
-	endRowVector(r routine, label string) // stores the column halos, and jumps to label with the preceding vector of rows if there is one
-	emitEpilogue(r routine)               // completes the row halo swap, unless the loop did it, and returns
-	emitPeakLoop()                        // emits the body of the function that measures the peak instruction rate
+	// endRowVector stores the column halos, and jumps to label with the preceding vector of rows if there is one.
+	endRowVector(r routine, label string)
+	emitEpilogue(r routine) // completes the row halo swap, unless the loop did it, and returns
+	emitPeakLoop()          // emits the body of the function that measures the peak instruction rate
 }
 
 // A haloSwapEmitter swaps the row halo inside the brick loop, which hides the memory latency. The
@@ -62,7 +63,14 @@ func (t assemblyTarget) writeAssembly(s *sourceFile, k target) {
 		random := newDeterministicRand()
 		s.writeLine("\n// func %s%s", k.functionName(r), signature)
 		s.writeLine("TEXT ·%s(SB), NOSPLIT, $128-40", k.functionName(r))
-		routineWriter{s, a, r, t.scheduleRoutine(r, t.buildFusedBody(r, random), random)}.writeRoutine()
+		fusedBody := t.buildFusedBody(r, random)
+		w := routineWriter{
+			sourceFile: s,
+			emitter:    a,
+			routine:    r,
+			program:    t.scheduleRoutine(r, fusedBody, random),
+		}
+		w.writeRoutine()
 	}
 	s.writeLine("\n// func %sPeakLoop(iterationCount int)", k.name)
 	s.writeLine("TEXT ·%sPeakLoop(SB), NOSPLIT, $0-8", k.name)
@@ -89,7 +97,9 @@ func (w routineWriter) writeRoutine() {
 		e.jumpUnlessSwapping("steps")
 		w.writeLine("swappingSteps:")
 		e.prefetchRowHalo(w.routine)
-		w.writeLoop("swappingSteps", func(block scheduledBlock) { e.nextBrickWithSwap(w.routine, w.slabCount(), block.freeRegister()) })
+		w.writeLoop("swappingSteps", func(block scheduledBlock) {
+			e.nextBrickWithSwap(w.routine, w.slabCount(), block.freeRegister())
+		})
 		w.jumpTo("endEven")
 	}
 	w.writeLine("steps:")
@@ -169,7 +179,7 @@ func (w routineWriter) emitBlock(block scheduledBlock) {
 func copySymmetricSums(r routine, results []int) (block scheduledBlock) {
 	for sums := range slices.Chunk(results[r.columnHaloCount():], r.warmupBrickCount()*sumPlanes) {
 		for plane := range sumPlanes {
-			block.code = append(block.code, instruction{result: sums[plane], args: []operand{{register: sums[2*sumPlanes+plane]}}})
+			block.code = append(block.code, newRegisterCopy(sums[2*sumPlanes+plane], sums[plane]))
 		}
 	}
 	return block

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"testing"
 )
 
@@ -27,7 +28,9 @@ func TestAddCells(t *testing.T) {
 	in := newBlockInputs(3)
 	ones, twos := addCells(in[0], in[1], in[2])
 	forAllInputs(in, func(decode func(...*node) int) {
-		if got, expected := decode(ones, twos), decode(in[0])+decode(in[1])+decode(in[2]); got != expected {
+		got := decode(ones, twos)
+		expected := decode(in[0]) + decode(in[1]) + decode(in[2])
+		if got != expected {
 			t.Errorf("addCells(%03b) = %d, expected %d", decode(in...), got, expected)
 		}
 	})
@@ -80,7 +83,9 @@ func TestRule(t *testing.T) {
 			return // impossible, because the pair includes the cell itself
 		}
 		neighborCount := a + b + c - self
-		if got, expected := decode(next) == 1, neighborCount == 3 || neighborCount == 2 && self == 1; got != expected {
+		got := decode(next) == 1
+		expected := neighborCount == 3 || neighborCount == 2 && self == 1
+		if got != expected {
 			t.Errorf("computeNextState(%d+%d+%d, active = %d) = %t, expected %t", a, b, c, self, got, expected)
 		}
 	})
@@ -91,8 +96,11 @@ func TestConstantFoldingPreservesFunction(t *testing.T) {
 		x := &node{op: opInput}
 		for _, args := range [][]*node{{x, x}, {x, newZero()}, {newZero(), x}, {newZero(), newZero()}} {
 			forAllInputs([]*node{x}, func(decode func(...*node) int) {
-				if got, expected := decode(newGate(op, args[0], args[1])), decode(&node{op: op, args: args}); got != expected {
-					t.Errorf("newGate(%d) of the opcodes %d and %d = %d, expected %d", op, args[0].op, args[1].op, got, expected)
+				got := decode(newGate(op, args[0], args[1]))
+				expected := decode(&node{op: op, args: args})
+				if got != expected {
+					t.Errorf("newGate(%d) of the opcodes %d and %d = %d, expected %d",
+						op, args[0].op, args[1].op, got, expected)
 				}
 			})
 		}
@@ -105,7 +113,7 @@ func TestFuseTernaryPreservesFunction(t *testing.T) {
 		total := addThird(addPair(sum(in), sum(in[3:])), sum(in[6:]))
 		small := addSmallSums(smallSum{in[0], in[1]}, smallSum{in[2], in[3]}, smallSum{in[4], in[5]})
 		next := computeNextState(addRulePair(sum(in), sum(in[3:])), sum(in[6:]), in[9])
-		return &basicBlock{results: append(append(total[:], small[:]...), next)}
+		return &basicBlock{results: slices.Concat(total.planes(), small.planes(), []*node{next})}
 	}
 	plain := buildBlock()
 	fused := buildBlock()
@@ -114,7 +122,9 @@ func TestFuseTernaryPreservesFunction(t *testing.T) {
 		t.Errorf("fuseTernary left %d nodes, expected fewer than %d", len(fused.listNodes()), len(plain.listNodes()))
 	}
 	forAllInputs(in, func(decode func(...*node) int) {
-		if got, expected := decode(fused.results...), decode(plain.results...); got != expected {
+		got := decode(fused.results...)
+		expected := decode(plain.results...)
+		if got != expected {
 			t.Errorf("the fused circuit maps %010b to %07b, expected %07b", decode(in...), got, expected)
 		}
 	})

@@ -47,7 +47,8 @@ func (s stream) formatFieldOffset() string {
 	if s.field == fieldPartialSums || s.field == fieldColumnHalo {
 		return "pencilArgs_" + string(s.field)
 	}
-	return [...]string{"pencilArgs_slabOffsets", "pencilArgs_SecondSlab"}[s.slab] + "+slabOffsets_" + string(s.field)
+	slabField := [...]string{"pencilArgs_slabOffsets", "pencilArgs_SecondSlab"}[s.slab]
+	return slabField + "+slabOffsets_" + string(s.field)
 }
 
 // A memoryRef addresses a vector in a stream, relative to the current brick.
@@ -61,9 +62,9 @@ type memoryRef struct {
 type node struct {
 	op    opcode
 	args  []*node
-	ref   memoryRef // opLoad and opStore; for opCount, where the cells are stored
-	shift int       // the shifts and opFunnel
-	table uint8     // opTernary: bit 4a+2b+c is the result for args a, b, c
+	ref   memoryRef // the address of opLoad and opStore; for opCount, where the cells are stored
+	shift int       // the bit count of the shifts and opFunnel
+	table uint8     // the truth table of opTernary: bit 4a+2b+c is the result for args a, b, c
 }
 
 func newZero() *node                      { return &node{op: opZero} }
@@ -128,7 +129,8 @@ func (a *node) evaluateGate(inputs []uint64) uint64 {
 	return result
 }
 
-// evaluateNode returns the value of n. values must contain the inputs of n's circuit, and caches intermediate results.
+// evaluateNode returns the value of n. values must contain the inputs
+// of n's circuit, and caches intermediate results.
 func evaluateNode(n *node, values map[*node]uint64) uint64 {
 	if value, ok := values[n]; ok || n.op == opZero {
 		return value
@@ -175,10 +177,15 @@ func (b *basicBlock) passValues(next *basicBlock, values []*node) []*node {
 
 // withoutLiveOut returns b without the results that only a following block needs.
 func (b *basicBlock) withoutLiveOut() *basicBlock {
-	return &basicBlock{b.inputs, b.effects, b.results[:b.pinnedCount], b.pinnedCount}
+	return &basicBlock{
+		inputs:      b.inputs,
+		effects:     b.effects,
+		results:     b.results[:b.pinnedCount],
+		pinnedCount: b.pinnedCount,
+	}
 }
 
-// listNodes returns the listNodes that b's effects and results depend on, in topological order.
+// listNodes returns the nodes that b's effects and results depend on, in topological order.
 func (b *basicBlock) listNodes() []*node {
 	var order []*node
 	seen := map[*node]bool{}

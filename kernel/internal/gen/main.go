@@ -23,8 +23,11 @@ import (
 const (
 	signature = "(words []uint64, args *pencilArgs) int"
 
-	peakLoopOps        = 96 // equal to peakLoopOps in the benchmark of package kernel
-	peakLoopChainCount = 12 // independent dependency chains: enough for four execution units with a latency of three cycles
+	// peakLoopOps equals peakLoopOps in the benchmark of package kernel.
+	peakLoopOps = 96
+	// peakLoopChainCount is the number of independent dependency chains:
+	// enough for four execution units with a latency of three cycles.
+	peakLoopChainCount = 12
 )
 
 // A target describes one kernel to generate.
@@ -44,11 +47,57 @@ func listTargets() []target {
 	withFunnel.hasFunnel = true
 	// Counting reserves one of AVX-512's 32 registers, or three without VPOPCNTDQ, and two of NEON's.
 	return []target{
-		{"avx512", "AVX512", "amd64", 8, withFunnel, &assemblyTarget{machineModel{31, 3, true, true}, true, func(s *sourceFile) emitter { return x86{s, 8, true} }}},
-		{"avx512bw", "AVX512BW", "amd64", 8, wideVectors, &assemblyTarget{machineModel{29, 1, true, true}, true, func(s *sourceFile) emitter { return x86{s, 8, false} }}},
-		{"avx2", "AVX2", "amd64", 4, narrowVectors, &assemblyTarget{machineModel{16, 1, true, false}, false, func(s *sourceFile) emitter { return x86{s, 4, false} }}},
-		{"neon", "NEON", "arm64", neonLanes, narrowVectors, &assemblyTarget{machineModel{30, 2, false, false}, false, func(s *sourceFile) emitter { return neon{s} }}},
-		{"portable", "Portable", "", 1, targetFeatures{}, nil},
+		{
+			name:           "avx512",
+			displayName:    "AVX512",
+			arch:           "amd64",
+			lanes:          8,
+			targetFeatures: withFunnel,
+			assembly: &assemblyTarget{
+				machineModel: machineModel{registerCount: 31, latency: 3, foldsGateLoads: true, foldsShiftLoads: true},
+				hasTernary:   true,
+				newEmitter:   func(s *sourceFile) emitter { return x86{sourceFile: s, lanes: 8, hasPopcount: true} },
+			},
+		},
+		{
+			name:           "avx512bw",
+			displayName:    "AVX512BW",
+			arch:           "amd64",
+			lanes:          8,
+			targetFeatures: wideVectors,
+			assembly: &assemblyTarget{
+				machineModel: machineModel{registerCount: 29, latency: 1, foldsGateLoads: true, foldsShiftLoads: true},
+				hasTernary:   true,
+				newEmitter:   func(s *sourceFile) emitter { return x86{sourceFile: s, lanes: 8} },
+			},
+		},
+		{
+			name:           "avx2",
+			displayName:    "AVX2",
+			arch:           "amd64",
+			lanes:          4,
+			targetFeatures: narrowVectors,
+			assembly: &assemblyTarget{
+				machineModel: machineModel{registerCount: 16, latency: 1, foldsGateLoads: true},
+				newEmitter:   func(s *sourceFile) emitter { return x86{sourceFile: s, lanes: 4} },
+			},
+		},
+		{
+			name:           "neon",
+			displayName:    "NEON",
+			arch:           "arm64",
+			lanes:          neonLanes,
+			targetFeatures: narrowVectors,
+			assembly: &assemblyTarget{
+				machineModel: machineModel{registerCount: 30, latency: 2},
+				newEmitter:   func(s *sourceFile) emitter { return neon{s} },
+			},
+		},
+		{
+			name:        "portable",
+			displayName: "Portable",
+			lanes:       1,
+		},
 	}
 }
 
@@ -96,24 +145,29 @@ func (t target) writeFiles() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(assemblyErr, os.WriteFile(baseName+".go", formatted, 0o666))
+	goErr := os.WriteFile(baseName+".go", formatted, 0o666)
+	return errors.Join(assemblyErr, goErr)
 }
 
 func (t target) writeDispatch(s *sourceFile) {
 	s.writeLine("\nfunc %sStepPencils(words []uint64, it *pencilIterator) (population int) {", t.name)
 	s.writeIndented("for {\npass := it.nextPencil()\nit.args.annotateRace(pass, words)\nswitch pass {")
 	for _, r := range t.listRoutines() {
-		s.writeIndented("case %s:\npopulation += %s(words, &it.args)", strings.Join(r.flags(), " | "), t.functionName(r))
+		s.writeIndented("case %s:", strings.Join(r.flags(), " | "))
+		s.writeIndented("population += %s(words, &it.args)", t.functionName(r))
 	}
 	s.writeLine("default:\nreturn population\n}\n}\n}\n\nfunc new%sKernel() Kernel {", t.displayName)
-	s.writeIndented("return Kernel{name: %q, lanes: %d, fusesSlabs: %v, opsPerVector: %v, runPeakLoop: %[1]sPeakLoop}\n}", t.name, t.lanes, t.fusesSlabs, t.countOpsPerVector())
+	s.writeIndented("return Kernel{name: %q, lanes: %d, fusesSlabs: %v, opsPerVector: %v, runPeakLoop: %[1]sPeakLoop}",
+		t.name, t.lanes, t.fusesSlabs, t.countOpsPerVector())
+	s.writeLine("}")
 }
 
 // countOpsPerVector returns the average number of gates and shifts per new vector in 4D.
 func (t target) countOpsPerVector() float64 {
 	var steps []*basicBlock
 	baseFeatures := targetFeatures{hasFunnel: t.hasFunnel}
-	for _, r := range []routine{{pass: passEven, targetFeatures: baseFeatures}, {pass: passOdd, targetFeatures: baseFeatures}} {
+	for _, p := range []pass{passEven, passOdd} {
+		r := routine{pass: p, targetFeatures: baseFeatures}
 		b := r.buildBody()
 		if t.assembly != nil {
 			b = t.assembly.buildFusedBody(r, newDeterministicRand())

@@ -5,7 +5,10 @@ import "fmt"
 // neon emits the Advanced SIMD instructions that every arm64 processor has.
 type neon struct{ *sourceFile }
 
-const neonLanes, neonBytes = 2, 16
+const (
+	neonLanes = 2
+	neonBytes = 16
+)
 
 func (neon) describeRegisters() string {
 	return `R0 to R4    Src, Center, Dst, PartialSums and Prefetch, at the current brick
@@ -19,7 +22,14 @@ V30, V31    scratch, and the population`
 
 // pointerRegisters returns the registers that point to the current brick and to the first brick of s.
 func (neon) pointerRegisters(s stream) (current, first string) {
-	i := map[field]int{fieldSrc: 0, fieldCenter: 1, fieldDst: 2, fieldPartialSums: 3, fieldPrefetch: 4, fieldColumnHalo: 5}[s.field]
+	i := map[field]int{
+		fieldSrc:         0,
+		fieldCenter:      1,
+		fieldDst:         2,
+		fieldPartialSums: 3,
+		fieldPrefetch:    4,
+		fieldColumnHalo:  5,
+	}[s.field]
 	return fmt.Sprint("R", i), fmt.Sprint("R", i+6)
 }
 
@@ -149,7 +159,8 @@ func (a neon) emitEpilogue(r routine) {
 }
 
 func (a neon) emitInstruction(in instruction) {
-	n, result := in.node, in.result
+	n := in.node
+	result := in.result
 	arg := func(i int) int { return in.args[i].register }
 	switch {
 	case n == nil:

@@ -36,7 +36,9 @@ func writePortable(s *sourceFile, k target) {
 			}
 			previous = step
 		}
-		s.writeIndented("%s = %s", p.joinNames(b.warmup[1].results[previous.pinnedCount:]), p.joinNames(previous.results[previous.pinnedCount:]))
+		loopInputs := b.warmup[1].results[previous.pinnedCount:]
+		loopResults := previous.results[previous.pinnedCount:]
+		s.writeIndented("%s = %s", p.joinNames(loopInputs), p.joinNames(loopResults))
 		s.writeIndented("}")
 		if r.writesCells() {
 			s.writeIndented("words[args.ColumnHalo+row] = columnHalo << ((MaxBricks - args.BrickCount) * Margin)")
@@ -53,8 +55,10 @@ func writePortable(s *sourceFile, k target) {
 	s.writeIndented("var c0, c1, c2, c3, c4, c5, c6, c7 uint64")
 	s.writeIndented("for i := range uint64(iterationCount) {")
 	for i := range peakLoopOps {
-		// Alternating the operator prevents the compiler from cancelling pairs of operations.
-		s.writeIndented("c%d %s= c%d", i%chainCount, []string{"^", "|", "^", "&"}[i/chainCount%4], (i+chainCount/2+i/chainCount%3)%chainCount)
+		// Alternating the operator prevents the compiler from canceling pairs of operations.
+		operator := []string{"^", "|", "^", "&"}[i/chainCount%4]
+		sourceChain := (i + chainCount/2 + i/chainCount%3) % chainCount
+		s.writeIndented("c%d %s= c%d", i%chainCount, operator, sourceChain)
 	}
 	s.writeIndented("c0 ^= i\n}")
 	s.writeIndented("runtime.KeepAlive(c0 ^ c1 ^ c2 ^ c3 ^ c4 ^ c5 ^ c6 ^ c7)\n}")
@@ -116,7 +120,8 @@ func (p portable) emitBlock(b, previous *basicBlock, warmupOffset string) {
 }
 
 func (p portable) defineGate(n *node) {
-	p.defineVariable(n, p.names[n.args[0]]+map[opcode]string{opAnd: "&", opOr: "|", opXor: "^", opAndNot: "&^"}[n.op]+p.names[n.args[1]])
+	operator := map[opcode]string{opAnd: "&", opOr: "|", opXor: "^", opAndNot: "&^"}[n.op]
+	p.defineVariable(n, p.names[n.args[0]]+operator+p.names[n.args[1]])
 }
 
 func (p portable) defineVariable(n *node, expression string) string {

@@ -30,6 +30,11 @@ type instruction struct {
 	args   []operand
 }
 
+// newRegisterCopy returns the instruction that copies the register from to the register to.
+func newRegisterCopy(from, to int) instruction {
+	return instruction{result: to, args: []operand{{register: from}}}
+}
+
 // A scheduledBlock is a basic block after scheduling and register allocation.
 type scheduledBlock struct {
 	code    []instruction
@@ -55,16 +60,19 @@ func (m machineModel) scheduleRoutine(r routine, b body, random *rand.Rand) (p p
 	for register := range b.steps[0].pinnedCount {
 		pinnedRegisters = append(pinnedRegisters, register)
 	}
+	pinnedTargets := requireRegisters(pinnedRegisters)
 	inputs := pinnedRegisters
 	for _, current := range b.warmup {
-		block := m.findBestSchedule(current, inputs, requireRegisters(pinnedRegisters), random)
+		block := m.findBestSchedule(current, inputs, pinnedTargets, random)
 		p.warmup = append(p.warmup, block)
 		inputs = block.results
 	}
 	for i, targets := range []registerTargets{firstStepTargets(b.steps[1], inputs), requireRegisters(inputs)} {
-		p.lastSteps = append(p.lastSteps, m.findBestSchedule(b.steps[i].withoutLiveOut(), inputs, requireRegisters(pinnedRegisters), random))
+		lastStep := m.findBestSchedule(b.steps[i].withoutLiveOut(), inputs, pinnedTargets, random)
+		p.lastSteps = append(p.lastSteps, lastStep)
 		if r.pass == passFused {
-			p.singleSlabSteps = append(p.singleSlabSteps, m.findBestSchedule(b.steps[i].firstSlabOnly(), inputs, requireRegisters(pinnedRegisters), random))
+			singleSlabStep := m.findBestSchedule(b.steps[i].firstSlabOnly(), inputs, pinnedTargets, random)
+			p.singleSlabSteps = append(p.singleSlabSteps, singleSlabStep)
 		}
 		block := m.findBestSchedule(b.steps[i], inputs, targets, random)
 		p.steps = append(p.steps, block)
@@ -94,7 +102,9 @@ func firstStepTargets(second *basicBlock, loopInputs []int) registerTargets {
 const instructionCost = 0.5
 
 // findBestSchedule returns the cheapest of many randomized schedules of b, whose inputs are in the registers inputs.
-func (m machineModel) findBestSchedule(b *basicBlock, inputs []int, targets registerTargets, random *rand.Rand) scheduledBlock {
+func (m machineModel) findBestSchedule(
+	b *basicBlock, inputs []int, targets registerTargets, random *rand.Rand,
+) scheduledBlock {
 	const attemptCount = 300
 	best := scheduledBlock{}
 	bestCost := math.Inf(1)
@@ -105,11 +115,13 @@ func (m machineModel) findBestSchedule(b *basicBlock, inputs []int, targets regi
 			continue
 		}
 		if cost := s.clock + instructionCost*float64(len(block.code)); cost < bestCost {
-			best, bestCost = block, cost
+			best = block
+			bestCost = cost
 		}
 	}
 	if math.IsInf(bestCost, 1) {
-		panic(fmt.Sprintf("no schedule of a basic block fits %d registers in %d attempts", m.registerCount, attemptCount))
+		panic(fmt.Sprintf("no schedule of a basic block fits %d registers in %d attempts",
+			m.registerCount, attemptCount))
 	}
 	return best
 }

@@ -27,7 +27,8 @@ func requireRegisters(registers []int) registerTargets {
 	return registerTargets{registers, len(registers)}
 }
 
-// assignRegisters replaces the interval indices in block with registers. It returns false if there are too few registers.
+// assignRegisters replaces the interval indices in block with registers.
+// It returns false if there are too few registers.
 func (m machineModel) assignRegisters(block *scheduledBlock, intervals []liveInterval, targets registerTargets) bool {
 	if !m.colorIntervals(intervals, block.results, targets) {
 		return false
@@ -63,7 +64,9 @@ func (m machineModel) colorIntervals(intervals []liveInterval, results []int, ta
 		return until
 	}
 	for i, register := range targets.registers {
-		if interval := &intervals[results[i]]; interval.register == noRegister && register != noRegister && findNextUse(register, interval) == liveOut {
+		interval := &intervals[results[i]]
+		needsTarget := interval.register == noRegister && register != noRegister
+		if needsTarget && findNextUse(register, interval) == liveOut {
 			interval.register = register
 		}
 	}
@@ -73,11 +76,17 @@ func (m machineModel) colorIntervals(intervals []liveInterval, results []int, ta
 			continue
 		}
 		// Best fit leaves the larger gaps for longer intervals. A result avoids the targets of other results.
-		best, bestUntil := noRegister, 0
+		best := noRegister
+		bestUntil := 0
 		for register := range m.registerCount {
 			until := findNextUse(register, interval)
-			if until >= interval.end && (best == noRegister || until < bestUntil || interval.end == liveOut && slices.Contains(targets.registers, best)) {
-				best, bestUntil = register, until
+			if until < interval.end {
+				continue
+			}
+			bestIsOtherTarget := interval.end == liveOut && slices.Contains(targets.registers, best)
+			if best == noRegister || until < bestUntil || bestIsOtherTarget {
+				best = register
+				bestUntil = until
 			}
 		}
 		interval.register = best
@@ -92,11 +101,12 @@ func (m machineModel) colorIntervals(intervals []liveInterval, results []int, ta
 // false if a cycle of copies needs a temporary register and none is free.
 func (m machineModel) resolveMoves(block *scheduledBlock, targets registerTargets) bool {
 	emitMove := func(result, to int) {
-		block.code = append(block.code, instruction{result: to, args: []operand{{register: block.results[result]}}})
+		block.code = append(block.code, newRegisterCopy(block.results[result], to))
 		block.results[result] = to
 	}
 	for {
-		blockingIndex, moved := -1, false
+		blockingIndex := -1
+		moved := false
 		for i, register := range targets.registers {
 			switch occupantIndex := slices.Index(block.results, register); {
 			case register == noRegister || occupantIndex == i:

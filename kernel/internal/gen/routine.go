@@ -59,9 +59,11 @@ func (s targetFeatures) listRoutines() (routines []routine) {
 	}
 	for _, p := range writingPasses {
 		for _, countsCells := range []bool{false, true} {
-			routines = append(routines, routine{p, countsCells, false, s})
+			r := routine{pass: p, countsCells: countsCells, targetFeatures: s}
+			routines = append(routines, r)
 			if p == passEven || p == passFused {
-				routines = append(routines, routine{p, countsCells, true, s})
+				r.unprimed = true
+				routines = append(routines, r)
 			}
 		}
 	}
@@ -100,8 +102,9 @@ func (r routine) warmupBrickCount() int {
 	return 2
 }
 
-// warmupBrickIndex returns the source brick that warmup block blockIndex reads. Brick 0 precedes the pencil's
-// first brick. It is read last, so that on the symmetry plane a software-pipelined routine can copy the sum of brick 2 instead.
+// warmupBrickIndex returns the source brick that warmup block blockIndex reads. Brick 0 precedes
+// the pencil's first brick. It is read last, so that on the symmetry plane a software-pipelined
+// routine can copy the sum of brick 2 instead.
 func (r routine) warmupBrickIndex(blockIndex int) int { return (blockIndex + 1) % r.warmupBrickCount() }
 
 // columnHaloCount returns the number of column halo vectors that r keeps in registers.
@@ -158,7 +161,7 @@ func (r routine) buildBody() body {
 		}
 		return b
 	}
-	var sums [2][]sum // over x, y and z, indexed by step and source slab
+	var sums [2][]sum // the sums over x, y and z, indexed by step and source slab
 	for slab := range r.slabCount() {
 		for i, t := range r.sumAlongZ(b, slab, addPair) {
 			sums[i] = append(sums[i], addThird(t.pair, t.third))
@@ -173,8 +176,13 @@ func (r routine) buildBody() body {
 // firstSlabOnly returns b, a step of passFused, reduced for a last brick that the second slab lacks.
 // No later slab has that brick either, so the partial sums are not stored.
 func (b *basicBlock) firstSlabOnly() *basicBlock {
-	effects := slices.DeleteFunc(slices.Clone(b.effects), func(n *node) bool { return n.ref.stream != stream{fieldDst, 0} })
-	return &basicBlock{b.inputs, effects, []*node{b.results[0], b.inputs[1].shifted(opShiftLeft, haloWidth)}, b.pinnedCount}
+	isOutsideFirstSlab := func(n *node) bool { return n.ref.stream != stream{fieldDst, 0} }
+	return &basicBlock{
+		inputs:      b.inputs,
+		effects:     slices.DeleteFunc(slices.Clone(b.effects), isOutsideFirstSlab),
+		results:     []*node{b.results[0], b.inputs[1].shifted(opShiftLeft, haloWidth)},
+		pinnedCount: b.pinnedCount,
+	}
 }
 
 // loadCenterCells returns the cells of a source slab at the center of the step's neighborhoods.
@@ -190,12 +198,14 @@ type partialSum3 struct {
 
 // sumAlongZ loads the source bricks of slab, and returns the three sums around the brick of each step.
 func (r routine) sumAlongZ(b body, slab int, add func(b, c sum) pairSum) [2]partialSum3 {
-	evenStep, oddStep := b.steps[0], b.steps[1]
+	evenStep := b.steps[0]
+	oddStep := b.steps[1]
 	loadSum := func() []*node { return sumAlongXY(stream{fieldSrc, slab}).planes() }
 	var liveSums []*node // the planes of the sums loaded so far, in z order
 	for i, current := range b.warmup {
 		insertIndex := min(r.warmupBrickIndex(i)*sumPlanes, len(liveSums))
-		liveSums = current.passValues(b.blocks()[i+1], slices.Insert(liveSums, insertIndex, loadSum()...))
+		liveSums = slices.Insert(liveSums, insertIndex, loadSum()...)
+		liveSums = current.passValues(b.blocks()[i+1], liveSums)
 	}
 	liveSums = append(liveSums, loadSum()...)
 	older := sum(liveSums)
@@ -203,7 +213,8 @@ func (r routine) sumAlongZ(b body, slab int, add func(b, c sum) pairSum) [2]part
 	rest := liveSums[2*sumPlanes:]
 	pair := add(newer, sum(rest))
 	livePair := evenStep.passValues(oddStep, pair)
-	rest = append(evenStep.passValues(oddStep, rest), loadSum()...)
+	rest = evenStep.passValues(oddStep, rest)
+	rest = append(rest, loadSum()...)
 	oddStep.results = append(oddStep.results, rest...)
 	return [2]partialSum3{{pair, older}, {livePair, sum(rest[sumPlanes:])}}
 }
@@ -212,14 +223,20 @@ func (r routine) sumAlongZ(b body, slab int, add func(b, c sum) pairSum) [2]part
 // offsets, then along x with shifts. The top two bits of the result are invalid.
 func sumAlongXY(s stream) sum {
 	ones, twos := addCells(newLoad(memoryRef{s, 0}), newLoad(memoryRef{s, 1}), newLoad(memoryRef{s, 2}))
-	shiftSum := func(x int) smallSum { return smallSum{ones.shifted(opShiftRight, x), twos.shifted(opShiftRight, x)} }
+	shiftSum := func(x int) smallSum {
+		return smallSum{ones.shifted(opShiftRight, x), twos.shifted(opShiftRight, x)}
+	}
 	return addSmallSums(smallSum{ones, twos}, shiftSum(1), shiftSum(2))
 }
 
 // sumAlongW adds the stored partial sums to next and applies the rule. The partial sums also
 // contain the cells of the preceding slab, because new cells have overwritten that slab.
 func (r routine) sumAlongW(step *basicBlock, next []sum) {
-	const olderSlot, newerSlot, cellSlot = 0, sumPlanes, 2 * sumPlanes
+	const (
+		olderSlot = 0
+		newerSlot = sumPlanes
+		cellSlot  = 2 * sumPlanes
+	)
 	slotRef := func(slot int) memoryRef { return memoryRef{stream{field: fieldPartialSums}, slot} }
 	loadPlane := func(slot int) *node {
 		if r.unprimed {

@@ -16,22 +16,27 @@ type scheduler struct {
 	unscheduled       []*node
 	values            map[*node]*nodeState
 	intervals         []liveInterval
-	freeRegisterCount int     // if negative, register allocation will fail
-	stallCost         float64 // weight of a stall; it varies between attempts, because avoiding stalls raises register pressure
+	freeRegisterCount int     // number of free registers; if negative, register allocation will fail
+	stallCost         float64 // weight of a stall, varied between attempts: avoiding stalls raises register pressure
 	clock             float64
 	code              []instruction
 }
 
 // A nodeState is the scheduler's state for one node.
 type nodeState struct {
-	remainingUses int     // by unscheduled nodes and by the block's results
+	remainingUses int     // number of uses by unscheduled nodes and by the block's results
 	height        int     // operations on the longest path to a result or effect
-	readyTime     float64 // in cycles, or +Inf until the node is issued
+	readyTime     float64 // cycle in which the value is ready, or +Inf until the node is issued
 	interval      int     // index into intervals, or noRegister
 }
 
 func newScheduler(m machineModel, b *basicBlock, inputs []int) *scheduler {
-	s := &scheduler{machineModel: m, block: b, freeRegisterCount: m.registerCount, values: map[*node]*nodeState{}}
+	s := &scheduler{
+		machineModel:      m,
+		block:             b,
+		values:            map[*node]*nodeState{},
+		freeRegisterCount: m.registerCount,
+	}
 	nodes := b.listNodes()
 	for _, n := range nodes {
 		s.values[n] = &nodeState{interval: noRegister}
@@ -67,8 +72,10 @@ func (s *scheduler) scheduleBlock(random *rand.Rand) (scheduled scheduledBlock) 
 			if !s.canIssue(n) {
 				continue
 			}
-			if priority := s.computePriority(n) + 2*random.Float64(); priority > bestPriority {
-				next, bestPriority = i, priority
+			priority := s.computePriority(n) + 2*random.Float64()
+			if priority > bestPriority {
+				next = i
+				bestPriority = priority
 			}
 		}
 		n := s.unscheduled[next]
@@ -102,8 +109,8 @@ func (s *scheduler) canIssue(n *node) bool {
 	return true
 }
 
-// computePriority favours nodes on the critical path and nodes that do not stall. As
-// register pressure rises, it increasingly favours nodes that free registers.
+// computePriority favors nodes on the critical path and nodes that do not stall. As
+// register pressure rises, it increasingly favors nodes that free registers.
 func (s *scheduler) computePriority(n *node) float64 {
 	pressureDelta := 1
 	if n.isEffect() {
@@ -119,7 +126,8 @@ func (s *scheduler) computePriority(n *node) float64 {
 	}
 	stall := s.startTime(n) - s.clock
 	freeCount := max(s.freeRegisterCount, 0)
-	return float64(s.values[n].height) - s.stallCost*stall - 24*float64(pressureDelta)/float64(1+freeCount*freeCount)
+	pressureCost := 24 * float64(pressureDelta) / float64(1+freeCount*freeCount)
+	return float64(s.values[n].height) - s.stallCost*stall - pressureCost
 }
 
 func (s *scheduler) startTime(n *node) float64 {
@@ -141,7 +149,9 @@ func (s *scheduler) issueNode(n *node) {
 	for _, arg := range n.args {
 		if arg != folded && !s.inRegister(arg) {
 			s.values[arg].readyTime = s.clock
-			s.code = append(s.code, instruction{node: arg, result: s.bindInterval(arg, s.newInterval(len(s.code), noRegister))})
+			interval := s.newInterval(len(s.code), noRegister)
+			s.bindInterval(arg, interval)
+			s.code = append(s.code, instruction{node: arg, result: interval})
 		}
 		in.args = append(in.args, operand{arg, s.values[arg].interval})
 	}
@@ -185,7 +195,9 @@ func (s *scheduler) releaseArgs(in instruction) (intervals []int) {
 func (s *scheduler) findFoldableLoad(n *node) *node {
 	for i, arg := range n.args {
 		// On x86 only the last operand can be in memory, and for and-not that is the uncomplemented one.
-		allowed := s.foldsGateLoads && n.isGate() && (n.op != opAndNot || i == 0) || s.foldsShiftLoads && n.op == opShiftRight
+		foldsIntoGate := s.foldsGateLoads && n.isGate() && (n.op != opAndNot || i == 0)
+		foldsIntoShift := s.foldsShiftLoads && n.op == opShiftRight
+		allowed := foldsIntoGate || foldsIntoShift
 		if allowed && arg.op == opLoad && s.values[arg].remainingUses == 1 && !s.inRegister(arg) {
 			return arg
 		}
@@ -200,7 +212,8 @@ func (s *scheduler) newInterval(start, register int) int {
 
 // bindInterval stores n in the live interval with the index interval, and returns that index.
 func (s *scheduler) bindInterval(n *node, interval int) int {
-	s.values[n].interval, s.intervals[interval].end = interval, liveOut
+	s.values[n].interval = interval
+	s.intervals[interval].end = liveOut
 	s.freeRegisterCount--
 	return interval
 }

@@ -23,7 +23,8 @@ func fuseTernary(b *basicBlock, random *rand.Rand) {
 		j := random.IntN(len(order))
 		permuted[i], permuted[j] = permuted[j], permuted[i]
 		if inputs := inlineGates(b, nodes, permuted); computeCost(inputs) <= computeCost(best) {
-			best, order = inputs, permuted
+			best = inputs
+			order = permuted
 		}
 	}
 	fused := map[*node]node{}
@@ -105,7 +106,8 @@ func inlineGates(b *basicBlock, nodes, candidates []*node) map[*node][]*node {
 	return inputs
 }
 
-// inlineGate returns the inputs of each user of gate after inlining it. ok is false if a user would have more than three.
+// inlineGate returns the inputs of each user of gate after inlining it.
+// ok is false if a user would have more than three.
 func inlineGate(gate *node, inputs map[*node][]*node) (users map[*node][]*node, ok bool) {
 	users = map[*node][]*node{}
 	for user, gateInputs := range inputs {

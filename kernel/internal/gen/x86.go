@@ -9,7 +9,7 @@ import (
 type x86 struct {
 	*sourceFile
 	lanes       int
-	hasPopcount bool // it has VPOPCNTQ
+	hasPopcount bool // the instruction set has VPOPCNTQ
 }
 
 func (x86) describeRegisters() string {
@@ -24,7 +24,7 @@ Z29, Z30              with AVX-512 but no VPOPCNTDQ, scratch and the nibble popu
 // Stack slots for the values that do not fit in registers.
 const (
 	x86ScratchVector   = "0(SP)"   // the next vector to count, or the nibble mask
-	x86Stride          = "64(SP)"  // in bytes
+	x86Stride          = "64(SP)"  // args.Stride in bytes
 	x86LastBrick       = "72(SP)"  // AX of the last brick
 	x86RowIndex        = "80(SP)"  // index of the first of the current rows
 	x86PartialSums     = "88(SP)"  // address of the partial sums of the current rows
@@ -54,8 +54,13 @@ func (x x86) emitMove(from, to string) {
 
 func (x86) pointerRegister(s stream) string {
 	return map[field][2]string{
-		fieldSrc: {"SI", "R11"}, fieldDst: {"DI", "R12"}, fieldCenter: {"DX", "R13"}, fieldPrefetch: {"R9", "R14"}, fieldRowHalo: {"R10", "R15"},
-		fieldColumnHalo: {"R8"}, fieldPartialSums: {"BX"},
+		fieldSrc:         {"SI", "R11"},
+		fieldDst:         {"DI", "R12"},
+		fieldCenter:      {"DX", "R13"},
+		fieldPrefetch:    {"R9", "R14"},
+		fieldRowHalo:     {"R10", "R15"},
+		fieldColumnHalo:  {"R8"},
+		fieldPartialSums: {"BX"},
 	}[s.field][s.slab]
 }
 
@@ -172,7 +177,9 @@ func (x x86) jumpUnlessSwapping(label string) { x.writeIndented("TESTQ CX, CX; J
 
 func (x x86) nextBrickWithSwap(r routine, slabCount, scratchRegister int) {
 	scratch := fmt.Sprint("X", scratchRegister)
-	rowHaloAddress := func(slab int) string { return fmt.Sprintf("(%s)(CX*1)", x.pointerRegister(stream{fieldRowHalo, slab})) }
+	rowHaloAddress := func(slab int) string {
+		return fmt.Sprintf("(%s)(CX*1)", x.pointerRegister(stream{fieldRowHalo, slab}))
+	}
 	for slab := range slabCount {
 		x.emitMove(rowHaloAddress(slab), scratch)
 		x.emitMove(scratch, x.formatAddress(memoryRef{stream{fieldDst, slab}, 0}))
@@ -310,20 +317,28 @@ func (x x86) emitTernary(in instruction) {
 		}
 		return 2
 	}
-	args := slices.SortedStableFunc(slices.Values(in.args), func(a, b operand) int { return operandRank(a) - operandRank(b) })
+	compareRanks := func(a, b operand) int { return operandRank(a) - operandRank(b) }
+	args := slices.SortedStableFunc(slices.Values(in.args), compareRanks)
+	result := x.vectorRegister(in.result)
 	if args[0].register != in.result {
-		x.emitMove(x.formatOperand(args[0]), x.vectorRegister(in.result))
+		x.emitMove(x.formatOperand(args[0]), result)
 	}
 	table := computeTruthTable(in.node, []*node{args[0].value, args[1].value, args[2].value})
-	x.writeIndented("VPTERNLOGQ $%#02x, %s, %s, %s", table, x.formatOperand(args[2]), x.formatOperand(args[1]), x.vectorRegister(in.result))
+	x.writeIndented("VPTERNLOGQ $%#02x, %s, %s, %s", table, x.formatOperand(args[2]), x.formatOperand(args[1]), result)
 }
 
 func (x x86) emitPeakLoop() {
 	x.writeIndented("MOVQ iterationCount+0(FP), CX")
 	x.writeLine("loop:")
+	firstInput := x.vectorRegister(peakLoopChainCount)
+	secondInput := x.vectorRegister(peakLoopChainCount + 1)
 	for i := range peakLoopOps {
 		chain := x.vectorRegister(i % peakLoopChainCount)
-		x.writeIndented("%s %s, %s, %s", x.selectMnemonic("VPXOR", "VPTERNLOGQ $0x96,"), x.vectorRegister(peakLoopChainCount), x.selectMnemonic(chain, x.vectorRegister(peakLoopChainCount+1)), chain)
+		if x.isAVX512() {
+			x.writeIndented("VPTERNLOGQ $0x96, %s, %s, %s", firstInput, secondInput, chain)
+		} else {
+			x.writeIndented("VPXOR %s, %s, %[2]s", firstInput, chain)
+		}
 	}
 	x.writeIndented("DECQ CX")
 	x.writeIndented("JGT loop")

@@ -65,7 +65,8 @@ func (x x86) prepareNibbleCount() {
 	x.emitMove("Z29", x86ScratchVector)
 }
 
-// countNibbles replaces each word of the register cells with its population: it looks up each nibble and adds the bytes.
+// countNibbles replaces each word of the register cells with its population:
+// it looks up each nibble and adds the bytes.
 func (x x86) countNibbles(cells string) {
 	x.writeIndented("VPSRLQ $4, %s, Z29", cells)
 	for _, half := range []string{cells, "Z29"} {

@@ -45,5 +45,6 @@ func (x x86) emitPrefetch(offset int, base, index string) {
 	if index != "" {
 		index = "(" + index + "*1)"
 	}
-	x.writeIndented("LONG $0x8c0d0f41; BYTE $%#02x; LONG $%d // PREFETCHW %[2]d(%s)%s", indexNumber<<3|baseNumber&7, offset, base, index)
+	sibByte := indexNumber<<3 | baseNumber&7
+	x.writeIndented("LONG $0x8c0d0f41; BYTE $%#02x; LONG $%d // PREFETCHW %[2]d(%s)%s", sibByte, offset, base, index)
 }
