@@ -6,7 +6,11 @@ import "fmt"
 // the caller's words. They inline to comparisons: a message is formatted only after a panic.
 
 // Within these limits, slabOffset cannot overflow.
-const maxSlabs, maxStride, maxPitch = 1 << 20, 1 << 22, 1 << 42
+const (
+	maxSlabs  = 1 << 20
+	maxStride = 1 << 22
+	maxPitch  = 1 << 42
+)
 
 // checkRange panics unless low ≤ value ≤ high. It requires low ≤ high.
 func checkRange(name string, value, low int, high int64) {
@@ -40,5 +44,6 @@ type regionError struct {
 }
 
 func (e regionError) Error() string {
-	return fmt.Sprintf("kernel: the %d words at %s = %d are outside the slice of %d words", e.length, e.name, e.offset, e.wordCount)
+	return fmt.Sprintf("kernel: the %d words at %s = %d are outside the slice of %d words",
+		e.length, e.name, e.offset, e.wordCount)
 }

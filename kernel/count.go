@@ -17,7 +17,8 @@ func (k *Kernel) Count(words []uint64, bricks StridedBricks, rowCount int) int {
 	if bricks.BrickCount == 0 {
 		return 0
 	}
-	checkRegion("First", bricks.First, slabOffset(bricks.BrickCount-1, bricks.Pitch, bricks.Stride)+int64(bricks.Stride), len(words))
+	lastBrickOffset := slabOffset(bricks.BrickCount-1, bricks.Pitch, bricks.Stride)
+	checkRegion("First", bricks.First, lastBrickOffset+int64(bricks.Stride), len(words))
 	return k.countStrided(words[bricks.First+Margin:], bricks, rowCount)
 }
 

@@ -11,12 +11,20 @@ func TestCountExcludesHalos(t *testing.T) {
 	f.words, f.regionWords = allocateGuardedRegions(t, 1)
 	for range 300 {
 		rowCount := f.random.IntN(22)
-		bricks := StridedBricks{Stride: Margin + rowCount + f.random.IntN(2), Pitch: f.random.IntN(90), BrickCount: f.random.IntN(7)}
-		var offsets []int // relative to bricks.First
+		bricks := StridedBricks{
+			Stride:     Margin + rowCount + f.random.IntN(2),
+			Pitch:      f.random.IntN(90),
+			BrickCount: f.random.IntN(7),
+		}
+		var offsets []int // offset of each brick, relative to bricks.First
 		length := 0
-		for offset, pitch := 0, bricks.Pitch; len(offsets) < bricks.BrickCount; offset, pitch = offset+pitch, pitch+bricks.Stride {
-			offsets = append(offsets, offset)
-			length = offset + bricks.Stride
+		nextOffset := 0
+		pitch := bricks.Pitch
+		for range bricks.BrickCount {
+			offsets = append(offsets, nextOffset)
+			length = nextOffset + bricks.Stride
+			nextOffset += pitch
+			pitch += bricks.Stride
 		}
 		f.alignToEnd = !f.alignToEnd
 		firstOffset, cells := f.allocateOperand(cellRegion, length, 1)

@@ -19,7 +19,8 @@ func allocateGuardedRegions(t *testing.T, regionCount int) (words []uint64, regi
 	}
 	t.Cleanup(func() { unix.Munmap(pages) })
 	for region := range regionCount {
-		if err := unix.Mprotect(pages[(2*region+1)*regionBytes:][:regionBytes], unix.PROT_READ|unix.PROT_WRITE); err != nil {
+		regionPages := pages[(2*region+1)*regionBytes:][:regionBytes]
+		if err := unix.Mprotect(regionPages, unix.PROT_READ|unix.PROT_WRITE); err != nil {
 			t.Fatal(err)
 		}
 	}

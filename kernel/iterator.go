@@ -3,15 +3,15 @@ package kernel
 // A pencilIterator visits the pencils of a tile column from the last slab to the first.
 // In that order, no pencil is longer than those whose partial sums it reads.
 type pencilIterator struct {
-	args         pencilArgs // of the current pencil
+	args         pencilArgs // arguments of the current pencil
 	column       *TileColumn
 	fusesSlabs   bool
 	countFlag    passKind // flagCount or 0
 	unprimedFlag passKind // flagUnprimed or 0; always 0 after the first pencil
 
 	slab       int // index of the next old slab to read
-	offset     int // of that slab
-	pitch      int // distance from that slab back to the preceding one
+	offset     int // offset of the next old slab
+	pitch      int // distance from the next old slab back to the preceding one
 	rowHaloEnd int // end offset of the row halo of slab 0
 }
 
@@ -24,7 +24,9 @@ func (it *pencilIterator) seekSlab(slab int) {
 
 // nextPencil sets it.args to the next pencil and returns its pass, or passDone after the last.
 func (it *pencilIterator) nextPencil() passKind {
-	c, args, slab := it.column, &it.args, it.slab
+	c := it.column
+	args := &it.args
+	slab := it.slab
 	if slab < 0 {
 		return passDone
 	}
@@ -32,7 +34,8 @@ func (it *pencilIterator) nextPencil() passKind {
 	args.ColumnHalo = c.ColumnHalo + slab*c.RowCount
 	it.nextSlab(&args.slabOffsets)
 	flags := it.countFlag | it.unprimedFlag
-	args.Prefetch, it.unprimedFlag = it.offset, 0
+	it.unprimedFlag = 0
+	args.Prefetch = it.offset
 	switch {
 	case slab == c.SlabCount+1:
 		return passPrimeFirst
@@ -43,7 +46,8 @@ func (it *pencilIterator) nextPencil() passKind {
 		return pass3D | flags
 	case it.fusesSlabs && slab > 0:
 		it.nextSlab(&args.SecondSlab)
-		args.Prefetch, args.SecondSlab.Prefetch = it.offset, it.offset-it.pitch
+		args.Prefetch = it.offset
+		args.SecondSlab.Prefetch = it.offset - it.pitch
 		args.SecondIsShorter = c.slabBricks(slab-1) < args.BrickCount
 		args.RepeatCount = 0
 		if canRepeatPairs && slab < c.NonemptySlabs && flags&flagUnprimed == 0 {
@@ -58,7 +62,8 @@ func (it *pencilIterator) nextPencil() passKind {
 
 // batchSlabPairs extends the current passFused over all remaining pairs of slabs of the same length.
 func (it *pencilIterator) batchSlabPairs() {
-	c, args := it.column, &it.args
+	c := it.column
+	args := &it.args
 	shorterSlabCount := max(0, max(c.BrickCount, c.RowHaloBricks)-c.FirstSlabBricks)
 	if pairCount := (it.slab + 1 - shorterSlabCount) / 2; pairCount > 0 {
 		args.RepeatCount = pairCount
@@ -71,7 +76,8 @@ func (it *pencilIterator) batchSlabPairs() {
 // nextSlab stores the offsets of slab it.slab in offsets, and decrements it.slab.
 func (it *pencilIterator) nextSlab(offsets *slabOffsets) {
 	c := it.column
-	offsets.Src, offsets.Dst = it.offset, it.offset
+	offsets.Src = it.offset
+	offsets.Dst = it.offset
 	if it.slab >= c.NonemptySlabs {
 		offsets.Src = c.ZeroSlab
 	}
@@ -79,5 +85,7 @@ func (it *pencilIterator) nextSlab(offsets *slabOffsets) {
 	if it.slab < c.SlabCount && c.RowHaloBricks > 0 {
 		offsets.RowHalo = it.rowHaloEnd - c.rowHaloWords(it.slab+1)
 	}
-	it.slab, it.offset, it.pitch = it.slab-1, it.offset-it.pitch, it.pitch-c.Stride
+	it.slab--
+	it.offset -= it.pitch
+	it.pitch -= c.Stride
 }

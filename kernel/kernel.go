@@ -17,7 +17,7 @@ import (
 type Kernel struct {
 	name         string
 	lanes        int
-	fusesSlabs   bool                     // it uses passFused instead of passOdd
+	fusesSlabs   bool                     // the kernel uses passFused instead of passOdd
 	opsPerVector float64                  // average logic and shift instructions per new vector in 4D
 	runPeakLoop  func(iterationCount int) // executes only register-to-register logic instructions
 }
@@ -31,7 +31,9 @@ func Names() []string { return []string{Auto, "avx512", "avx512bw", "avx2", "neo
 // Supported returns the kernels that this processor and build can run, fastest first.
 func Supported() []Kernel { return slices.Clone(supportedKernels()) }
 
-var supportedKernels = sync.OnceValue(func() []Kernel { return append(detectVectorKernels(), newPortableKernel()) })
+var supportedKernels = sync.OnceValue(func() []Kernel {
+	return append(detectVectorKernels(), newPortableKernel())
+})
 
 // Select returns the kernel called name; "" means [Auto]. It returns an error
 // if name is unknown, or if this processor or build cannot run that kernel.
@@ -49,7 +51,8 @@ func Select(name string) (Kernel, error) {
 	if !slices.Contains(Names(), name) {
 		return Kernel{}, fmt.Errorf("there is no kernel %q; choose from %s", name, strings.Join(Names(), ", "))
 	}
-	return Kernel{}, fmt.Errorf("the %s kernel cannot run on this processor or build, which has: %s", name, strings.Join(supportedNames, ", "))
+	return Kernel{}, fmt.Errorf("the %s kernel cannot run on this processor or build, which has: %s",
+		name, strings.Join(supportedNames, ", "))
 }
 
 // Name returns the name that selects k.

@@ -36,7 +36,8 @@ func TestExpectedKernels(t *testing.T) {
 	}
 }
 
-// This test inspects the source, because running the kernel on a newer processor would not detect an instruction that Skylake lacks.
+// This test inspects the source, because running the kernel on a newer
+// processor would not detect an instruction that Skylake lacks.
 func TestAVX512BWKernelInstructionSet(t *testing.T) {
 	text, err := os.ReadFile("avx512bw_gen_amd64.s")
 	if err != nil {

@@ -3,7 +3,7 @@ package kernel
 // pencilArgs is the argument of a generated routine, which computes one pencil: consecutive
 // bricks along z at one w. Offsets and sizes are in words. See [TileColumn] for the layout.
 type pencilArgs struct {
-	BrickCount       int // to write, at least 1
+	BrickCount       int // number of bricks to write, at least 1
 	Stride, RowCount int
 	OnSymmetryPlane  bool
 
@@ -60,7 +60,8 @@ const (
 
 	// flagCount makes a pass that writes cells also count the active ones.
 	flagCount passKind = 8
-	// flagUnprimed makes passEven or passFused assume zero partial sums, which replaces priming with two empty slabs.
+	// flagUnprimed makes passEven or passFused assume zero partial sums,
+	// which replaces priming with two empty slabs.
 	flagUnprimed passKind = 16
 )
 
@@ -73,6 +74,8 @@ func swapRowHalo(words []uint64, args *pencilArgs) {
 	for i := range args.BrickCount {
 		halo := (*[Margin]uint64)(words[args.RowHalo+i*Margin:])
 		brick := words[args.Dst+i*args.Stride:][:args.Stride]
-		*(*[Margin]uint64)(brick), *halo = *halo, [Margin]uint64(brick[args.Stride-Margin:])
+		lastRows := [Margin]uint64(brick[args.Stride-Margin:])
+		*(*[Margin]uint64)(brick) = *halo
+		*halo = lastRows
 	}
 }

@@ -12,7 +12,8 @@ const canRepeatPairs = false
 
 // annotateRace reports the words that pass accesses to the race detector, which does not instrument assembly.
 func (a *pencilArgs) annotateRace(pass passKind, words []uint64) {
-	length, kind := a.BrickCount*a.Stride, pass&^(flagCount|flagUnprimed)
+	length := a.BrickCount * a.Stride
+	kind := pass &^ (flagCount | flagUnprimed)
 	if kind == passDone {
 		return
 	}

@@ -44,8 +44,8 @@ const (
 // end of the tile column. The new brick (z, w) overwrites the old brick (z-1, w-1).
 type TileColumn struct {
 	Stride    int // words per brick, at least Margin + max(RowCount, Margin)
-	RowCount  int // to compute, a positive multiple of [Kernel.Lanes]
-	SlabCount int // to write, at least 1
+	RowCount  int // number of rows to compute, a positive multiple of [Kernel.Lanes]
+	SlabCount int // number of slabs to write, at least 1
 
 	// Slab i has min(FirstSlabBricks+i, BrickCount) new bricks. BrickCount is at most MaxBricks.
 	BrickCount, FirstSlabBricks int
@@ -90,15 +90,16 @@ func (k *Kernel) Step(words []uint64, c *TileColumn, countCells bool) int {
 	it.column = c
 	it.fusesSlabs = k.fusesSlabs
 	it.rowHaloEnd = c.RowHalo + c.rowHaloWords(c.SlabCount)
-	startSlab := c.SlabCount - 1
 	it.args.Stride = c.Stride
 	it.args.RowCount = c.RowCount
 	it.args.OnSymmetryPlane = c.OnSymmetryPlane
-	it.args.PartialSums, it.args.PartialSumStride = c.PartialSums, c.BrickCount
+	it.args.PartialSums = c.PartialSums
+	it.args.PartialSumStride = c.BrickCount
 	it.args.SwapsRowHalo = c.RowHaloBricks > 0
 	if countCells {
 		it.countFlag = flagCount
 	}
+	startSlab := c.SlabCount - 1
 	if !c.Is3D && c.NonemptySlabs > c.SlabCount {
 		startSlab += 2
 	} else if !c.Is3D {
@@ -152,7 +153,8 @@ func (c *TileColumn) checkBounds(wordCount, laneCount int) {
 		lastSlab = max(c.SlabCount, min(c.SlabCount+2, c.NonemptySlabs)) - 1
 		checkRegion("PartialSums", c.PartialSums, int64(c.RowCount)*int64(c.BrickCount*PartialSumWords), wordCount)
 	}
-	checkRegion("First", c.First, c.slabOffset(lastSlab)+int64((c.slabBricks(c.SlabCount-1)+2)*c.Stride), wordCount)
+	longestPencilWords := (c.slabBricks(c.SlabCount-1) + 2) * c.Stride
+	checkRegion("First", c.First, c.slabOffset(lastSlab)+int64(longestPencilWords), wordCount)
 	checkRegion("ZeroSlab", c.ZeroSlab, int64((c.BrickCount+2)*c.Stride), wordCount)
 	checkRegion("ColumnHalo", c.ColumnHalo, int64(c.SlabCount)*int64(c.RowCount), wordCount)
 	checkRegion("RowHalo", c.RowHalo, int64(c.rowHaloWords(c.SlabCount)), wordCount)

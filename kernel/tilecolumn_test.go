@@ -20,9 +20,18 @@ type fixture struct {
 	random      *rand.Rand
 }
 
-const cellRegion, zeroRegion, partialSumRegion, columnHaloRegion, rowHaloRegion, regionCount = 0, 1, 2, 3, 4, 5
+// The region of each operand.
+const (
+	cellRegion = iota
+	zeroRegion
+	partialSumRegion
+	columnHaloRegion
+	rowHaloRegion
+	regionCount
+)
 
-// allocateOperand returns the offset and contents of length random words. Each bit is set with probability 2^-sparsity.
+// allocateOperand returns the offset and contents of length random words.
+// Each bit is set with probability 2^-sparsity.
 func (f *fixture) allocateOperand(region, length, sparsity int) (int, []uint64) {
 	offset := (2*region+1)*f.regionWords + f.padding
 	if f.alignToEnd {
@@ -50,7 +59,9 @@ func brickOffset(c *TileColumn, z, slab int) (offset int) {
 func computeReferenceWord(c *TileColumn, old []uint64, z, slab, y int) (next uint64) {
 	var neighborWords []uint64
 	for i := range 27 {
-		oldY, oldZ, oldSlab := y+i%3, z+i/3%3, slab+i/9
+		oldY := y + i%3
+		oldZ := z + i/3%3
+		oldSlab := slab + i/9
 		if c.Is3D && oldSlab > 0 {
 			break
 		}
@@ -90,8 +101,10 @@ func (f *fixture) checkStep(t *testing.T, k *Kernel, c TileColumn, countCells bo
 		lastSlab = 0
 		sparsity = 2 + f.random.IntN(2)
 	}
+	longestPencilBricks := min(c.BrickCount, c.FirstSlabBricks+c.SlabCount-1) + 2
+	cellWords := brickOffset(&c, longestPencilBricks, lastSlab)
 	var cells, zero, columnHalo, rowHalo []uint64
-	c.First, cells = f.allocateOperand(cellRegion, brickOffset(&c, min(c.BrickCount, c.FirstSlabBricks+c.SlabCount-1)+2, lastSlab), sparsity)
+	c.First, cells = f.allocateOperand(cellRegion, cellWords, sparsity)
 	c.ZeroSlab, zero = f.allocateOperand(zeroRegion, (c.BrickCount+2)*c.Stride, 1)
 	c.PartialSums, _ = f.allocateOperand(partialSumRegion, c.RowCount*c.BrickCount*PartialSumWords, 1)
 	c.ColumnHalo, columnHalo = f.allocateOperand(columnHaloRegion, c.SlabCount*c.RowCount, 1)
@@ -123,9 +136,17 @@ func (f *fixture) checkStep(t *testing.T, k *Kernel, c TileColumn, countCells bo
 			}
 		}
 	}
-	if gotCount != expectedCount || !slices.Equal(cells, expectedCells) || !slices.Equal(columnHalo, expectedColumnHalo) || !slices.Equal(rowHalo, expectedRowHalo) {
-		t.Fatalf("Step(%+v) = %d, expected %d\ncells %x\nexpected %x\ncolumn halo %x\nexpected %x\nrow halo %x\nexpected %x",
-			c, gotCount, expectedCount, cells, expectedCells, columnHalo, expectedColumnHalo, rowHalo, expectedRowHalo)
+	cellsMatch := slices.Equal(cells, expectedCells)
+	halosMatch := slices.Equal(columnHalo, expectedColumnHalo) && slices.Equal(rowHalo, expectedRowHalo)
+	if gotCount != expectedCount || !cellsMatch || !halosMatch {
+		t.Fatalf("Step(%+v) = %d, expected %d\n"+
+			"cells %x\nexpected %x\n"+
+			"column halo %x\nexpected %x\n"+
+			"row halo %x\nexpected %x",
+			c, gotCount, expectedCount,
+			cells, expectedCells,
+			columnHalo, expectedColumnHalo,
+			rowHalo, expectedRowHalo)
 	}
 }
 
@@ -152,7 +173,9 @@ func TestStepMatchesReferenceBetweenGuardPages(t *testing.T) {
 	maxVectorCount := 3
 	maxSlabCount := 7
 	if testing.Short() {
-		lengths, maxVectorCount, maxSlabCount = []int{1, 2, 3, 4, MaxBricks}, 2, 4
+		lengths = []int{1, 2, 3, 4, MaxBricks}
+		maxVectorCount = 2
+		maxSlabCount = 4
 	}
 	words, regionWords := allocateGuardedRegions(t, regionCount)
 	for _, k := range Supported() {
@@ -169,8 +192,10 @@ func TestStepMatchesReferenceBetweenGuardPages(t *testing.T) {
 				for _, c.BrickCount = range lengths {
 					for i := range 4 {
 						c.RowCount = k.Lanes() * (1 + f.random.IntN(maxVectorCount))
-						f.alignToEnd, f.padding = i%2 == 0, f.random.IntN(2)*f.random.IntN(k.Lanes())
-						f.checkStep(t, &k, f.randomizeShape(c), i/2 == 0)
+						f.alignToEnd = i%2 == 0
+						f.padding = f.random.IntN(2) * f.random.IntN(k.Lanes())
+						countCells := i/2 == 0
+						f.checkStep(t, &k, f.randomizeShape(c), countCells)
 					}
 				}
 			}
@@ -197,8 +222,21 @@ var hugePitchCause = map[int]string{32: "First = ", 64: "Pitch = "}[bits.UintSiz
 func TestStepPanicsOnInvalidColumn(t *testing.T) {
 	// Each operand of this tile column ends at the last word.
 	const wordCount = 1000
-	valid := TileColumn{Stride: 10, RowCount: 8, SlabCount: 3, BrickCount: 3, FirstSlabBricks: 1, First: wordCount - 310, Pitch: 50, NonemptySlabs: 5,
-		ZeroSlab: wordCount - 50, PartialSums: wordCount - 168, ColumnHalo: wordCount - 24, RowHalo: wordCount - 12, RowHaloBricks: 3}
+	valid := TileColumn{
+		Stride:          10,
+		RowCount:        8,
+		SlabCount:       3,
+		BrickCount:      3,
+		FirstSlabBricks: 1,
+		First:           wordCount - 310,
+		Pitch:           50,
+		NonemptySlabs:   5,
+		ZeroSlab:        wordCount - 50,
+		PartialSums:     wordCount - 168,
+		ColumnHalo:      wordCount - 24,
+		RowHalo:         wordCount - 12,
+		RowHaloBricks:   3,
+	}
 	words := make([]uint64, wordCount, 2*wordCount)
 	for _, k := range Supported() {
 		mutations := map[string]func(*TileColumn){
