@@ -23,9 +23,10 @@ type arenaOffsets struct {
 	extents, buffers, rowHalos, workers, columnHalos, end int64
 
 	workerWords, partialSumWords int64
-	columnHaloWords              int64 // of one task
-	extentTableWords             int64 // one for each extent
-	bufferWords, columnWords     int64 // columnWords is the distance between columns, or 0 if reusesColumnBuffer
+	columnHaloWords              int64 // size of the column halos of one task
+	extentTableWords             int64 // size of one table of extents, with one word for each extent
+	bufferWords                  int64 // size of one band buffer
+	columnWords                  int64 // distance between columns, or 0 if reusesColumnBuffer
 }
 
 const (
@@ -40,7 +41,9 @@ func (c *config) computeOffsets() (a arenaOffsets) {
 	if !c.Domain.Symmetry.Is3D {
 		a.partialSumWords = int64(maxPencilBricks * c.bandRows * kernel.PartialSumWords)
 	}
-	a.columnHaloWords = alignToCacheLine(int64(min(c.cyclesPerTask, n+1) * min(c.tiling.TileSlabs, c.Domain.Symmetry.SlabCount(n)) * c.bandRows))
+	maxTaskCycles := min(c.cyclesPerTask, n+1)
+	maxTileSlabs := min(c.tiling.TileSlabs, c.Domain.Symmetry.SlabCount(n))
+	a.columnHaloWords = alignToCacheLine(int64(maxTaskCycles * maxTileSlabs * c.bandRows))
 	a.workerWords = c.addPadding(a.partialSumWords + a.columnHaloWords)
 	maxTileCount := c.tiling.MaxTileCount(c.Domain.FirstCycleOfColumn(c.Strip.First), n)
 	a.extentTableWords = alignToCacheLine(saturatingMul(int64(min(maxTileCount+1, maxAddressableWords)), columnCount))
@@ -59,7 +62,8 @@ func (c *config) computeOffsets() (a arenaOffsets) {
 	a.end = a.columnHalos
 	if c.columnGroupCount > 1 {
 		blocks := c.tiling.Grid(0, n)
-		a.end += saturatingMul(saturatingMul(saturatingMul(a.columnHaloWords, blocks.CountW), blocks.CountZ), c.bandsInFlight)
+		wordsPerBand := saturatingMul(saturatingMul(a.columnHaloWords, blocks.CountW), blocks.CountZ)
+		a.end += saturatingMul(wordsPerBand, c.bandsInFlight)
 	}
 	return a
 }
@@ -132,7 +136,8 @@ func (c *config) rowHaloWords(columns geometry.Strip) int64 {
 // sumCubic returns the sum of the cubic polynomial f over first ≤ i < end, from its forward differences.
 func sumCubic(f func(int) int64, first, end int) (sum int64) {
 	differences := [4]int64{f(first), f(first + 1), f(first + 2), f(first + 3)}
-	binomial, termCount := int64(1), int64(end-first)
+	termCount := int64(end - first)
+	binomial := int64(1)
 	for order := range int64(len(differences)) {
 		binomial = binomial * (termCount - order) / (order + 1)
 		sum += binomial * differences[0]
@@ -154,16 +159,27 @@ func (c *config) rowHaloOffset(column, t int) int64 {
 	return (symmetry.CountLayersBeforeCycle(t) - symmetry.CountLayersBeforeCycle(firstCycle)) * kernel.Margin
 }
 
-// hostBytes returns the memory that the sweep adds to its process, or math.MaxUint64 from engine.MaxAddressableBytes on.
+// hostBytes returns the memory that the sweep adds to its process,
+// or math.MaxUint64 from engine.MaxAddressableBytes on.
 func (c *config) hostBytes() uint64 {
 	if c.Domain.Cycles >= engine.MaxPlannableCycles {
 		return math.MaxUint64
 	}
 	// The sizes of the sweep's objects on the Go heap.
-	const blockBytes, cycleBytes, columnBytes, bandBytes, workerBytes = 16, 64, 8, 128, 32 << 10
+	const (
+		blockBytes  = 16
+		cycleBytes  = 64
+		columnBytes = 8
+		bandBytes   = 128
+		workerBytes = 32 << 10
+	)
 	blocks := c.tiling.Grid(0, c.Domain.Cycles)
-	total := 8*float64(c.computeOffsets().end) +
-		float64(c.bandsInFlight)*float64(blocks.CountW)*float64(blocks.CountZ)*blockBytes +
-		float64((c.Domain.Cycles+1)*cycleBytes+c.bufferCount()*bandBytes+c.Strip.ColumnCount()*columnBytes+(c.workerCount-1)*workerBytes)
-	return engine.AddBytes(engine.SaturateBytes(total), c.BoundaryBytes(c.bandsInFlight, c.workerCount))
+	arenaBytes := 8 * float64(c.computeOffsets().end)
+	schedulerBytes := float64(c.bandsInFlight) * float64(blocks.CountW) * float64(blocks.CountZ) * blockBytes
+	sweepBytes := (c.Domain.Cycles+1)*cycleBytes +
+		c.bufferCount()*bandBytes +
+		c.Strip.ColumnCount()*columnBytes +
+		(c.workerCount-1)*workerBytes
+	total := engine.SaturateBytes(arenaBytes + schedulerBytes + float64(sweepBytes))
+	return engine.AddBytes(total, c.BoundaryBytes(c.bandsInFlight, c.workerCount))
 }

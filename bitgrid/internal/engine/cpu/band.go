@@ -24,14 +24,14 @@ type bandBuffer struct {
 	symmetry geometry.Symmetry
 
 	words               []uint64 // the sweep's whole arena
-	offset              int      // of the buffer in words
+	offset              int      // offset of the buffer in the arena
 	columnWords, stride int      // the distances between columns, and between bricks
 
-	index      int               // of the band that is using the buffer
-	firstCycle int               // before it, the band and its halos are empty
-	extents    []geometry.Extent // indexed by extentIndex
-	in         *boundary.Reader  // nil without a strip on the left
-	out        *boundary.Writer  // nil without a strip on the right
+	index      int               // index of the band that is using the buffer
+	firstCycle int               // the cycle before which the band and its halos are empty
+	extents    []geometry.Extent // the extents of the band, indexed by extentIndex
+	in         *boundary.Reader  // the input segment, or nil without a strip on the left
+	out        *boundary.Writer  // the output segment, or nil without a strip on the right
 }
 
 // brickOffset returns the offset in b.words of layer (z, w) of column at cycle t.
@@ -57,7 +57,8 @@ func (b *bandBuffer) columnOrigin(column int) (skewedX, row int) {
 // loadColumn sets column at cycle 0 from start, including its halos.
 func (b *bandBuffer) loadColumn(start *pattern.Pattern, column int) {
 	brick := b.words[b.brickOffset(0, column, 0, 0):][:b.stride]
-	engine.LoadStart(start, &b.config.Domain, b.config.Strip.First+column, b.index*b.config.bandRows-kernel.Margin, brick)
+	firstHaloRow := b.index*b.config.bandRows - kernel.Margin
+	engine.LoadStart(start, &b.config.Domain, b.config.Strip.First+column, firstHaloRow, brick)
 }
 
 // countCells returns the number of active cells in bricks, which are of cycle t.

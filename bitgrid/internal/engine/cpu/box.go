@@ -16,14 +16,17 @@ import (
 
 // A Box holds all canonical layers of one cycle.
 type Box struct {
-	sweep *stripSweep // nil after Close
+	sweep *stripSweep // the memory and state of the box, or nil after Close
 	cycle int
 }
 
 // NewBox returns start at cycle 0, in a box with capacity for the cycles of spec, which must be a full strip.
-func (e *Engine) NewBox(ctx context.Context, start *pattern.Pattern, spec engine.StripSpec, limits engine.Limits) (*Box, error) {
+func (e *Engine) NewBox(
+	ctx context.Context, start *pattern.Pattern, spec engine.StripSpec, limits engine.Limits,
+) (*Box, error) {
 	var c config
-	new(e.newTuner(&spec, limits)).tuneBox(&c, limits.HostBytes)
+	t := e.newTuner(&spec, limits)
+	t.tuneBox(&c, limits.HostBytes)
 	return e.newBoxWithConfig(ctx, start, &c)
 }
 
@@ -71,11 +74,14 @@ func (b *Box) Close() error {
 
 // Active reports whether the cell (x, y, z, w) is active. It accepts any coordinates.
 func (b *Box) Active(x, y, z, w int) bool {
-	domain, bandRows, t := &b.sweep.config.Domain, b.sweep.config.bandRows, b.cycle
+	domain := &b.sweep.config.Domain
+	bandRows := b.sweep.config.bandRows
+	t := b.cycle
 	skewedX, row := domain.Skew(t, x, y)
 	z, w = domain.Symmetry.Canonicalize(z, w)
 	inRange := func(v, end int) bool { return uint(v) < uint(end) }
-	if !inRange(skewedX, domain.Width+2*t) || !inRange(row, domain.RowCount(t)) || !inRange(z, t+1) || !inRange(w, domain.Symmetry.SlabCount(t)) {
+	inLayer := inRange(skewedX, domain.Width+2*t) && inRange(row, domain.RowCount(t))
+	if !inLayer || !inRange(z, t+1) || !inRange(w, domain.Symmetry.SlabCount(t)) {
 		return false
 	}
 	buffer := &b.sweep.buffers[row/bandRows]
@@ -89,7 +95,8 @@ func (b *Box) VisitPatches(receive func(engine.Patch) error) error {
 		for column := range b.sweep.extentIndexes[b.cycle].columnCount {
 			buffer := &b.sweep.buffers[i]
 			occupied := b.findOccupiedTile(buffer, column)
-			if err := buffer.deliverPatches(&engine.Tap{First: b.cycle, Last: b.cycle, Layers: occupied, Receive: receive}, occupied, column); err != nil {
+			tap := engine.Tap{First: b.cycle, Last: b.cycle, Layers: occupied, Receive: receive}
+			if err := buffer.deliverPatches(&tap, occupied, column); err != nil {
 				return err
 			}
 		}
@@ -100,7 +107,7 @@ func (b *Box) VisitPatches(receive func(engine.Patch) error) error {
 // IsSubsetOf reports whether every active cell of b is active in other.
 func (b *Box) IsSubsetOf(other *Box) bool {
 	errNotSubset := errors.New("a cell is inactive in the other box")
-	return nil == b.VisitPatches(func(p engine.Patch) error {
+	err := b.VisitPatches(func(p engine.Patch) error {
 		for z := p.Z0; z < p.ZEnd; z++ {
 			for point, word := range p.Words(z) {
 				for ; word != 0; word &= word - 1 {
@@ -112,6 +119,7 @@ func (b *Box) IsSubsetOf(other *Box) bool {
 		}
 		return nil
 	})
+	return err == nil
 }
 
 // findOccupiedTile returns a tile that contains all active cells in column of buffer.
@@ -128,7 +136,8 @@ func (b *Box) findOccupiedTile(buffer *bandBuffer, column int) geometry.Tile {
 // coordinates, and the smallest extent that contains their canonical layers.
 func (b *Box) Bounds() (area image.Rectangle, layers geometry.Extent) {
 	s := b.sweep
-	bandCount, columnCount := len(s.buffers), s.extentIndexes[b.cycle].columnCount
+	bandCount := len(s.buffers)
+	columnCount := s.extentIndexes[b.cycle].columnCount
 	var skewed image.Rectangle
 	addBounds := func(band, column int) (hasCells bool) {
 		bounds := b.findColumnBounds(&s.buffers[band], column)
@@ -138,7 +147,8 @@ func (b *Box) Bounds() (area image.Rectangle, layers geometry.Extent) {
 	// scanFromBothEnds stops at the first and the last i that have cells, so most of the box is never read.
 	scanFromBothEnds := func(outerCount, innerCount int, hasCells func(i, j int) bool) {
 		for _, step := range []int{1, -1} {
-			for i, found := max(0, -step*(outerCount-1)), false; !found && 0 <= i && i < outerCount; i += step {
+			found := false
+			for i := max(0, -step*(outerCount-1)); !found && 0 <= i && i < outerCount; i += step {
 				for j := range innerCount {
 					found = hasCells(i, j) || found
 				}
@@ -177,14 +187,17 @@ func (b *Box) findColumnBounds(buffer *bandBuffer, column int) image.Rectangle {
 	for i, word := range projection {
 		word >>= kernel.Margin
 		if word != 0 {
-			bounds = bounds.Union(image.Rect(skewedX+bits.TrailingZeros64(word), firstRow+i, skewedX+bits.Len64(word), firstRow+i+1))
+			minX := skewedX + bits.TrailingZeros64(word)
+			endX := skewedX + bits.Len64(word)
+			bounds = bounds.Union(image.Rect(minX, firstRow+i, endX, firstRow+i+1))
 		}
 	}
 	return bounds
 }
 
-// expandExtentByCells returns the smallest extent that contains extent and every layer with an active cell in
-// column of buffer. Unlike expandExtent it ignores the halos, because the row halos of a box's last cycle are stale.
+// expandExtentByCells returns the smallest extent that contains extent and every layer with an active
+// cell in column of buffer. Unlike expandExtent it ignores the halos, because the row halos of a box's
+// last cycle are stale.
 func (b *Box) expandExtentByCells(extent geometry.Extent, buffer *bandBuffer, column int) geometry.Extent {
 	occupied := b.findOccupiedTile(buffer, column)
 	for w := int(occupied.WEnd) - 1; w >= 0 && extent.Union(occupied.Extent) != extent; w-- {

@@ -59,7 +59,9 @@ func compareBox(box *Box, solver *reference.Dense) error {
 		for z := p.Z0; z < p.ZEnd; z++ {
 			for point, word := range p.Words(z) {
 				for ; word != 0; word &= word - 1 {
-					if cell := (reference.Cell{int32(point.X + bits.TrailingZeros64(word)), int32(point.Y), int32(z), int32(p.W)}); !solver.Active(cell) {
+					x := point.X + bits.TrailingZeros64(word)
+					cell := reference.Cell{int32(x), int32(point.Y), int32(z), int32(p.W)}
+					if !solver.Active(cell) {
 						return fmt.Errorf("VisitPatches() has %v, expected it to be inactive", cell)
 					}
 					visitedCount += int64(symmetry.Multiplicity(z, p.W))
@@ -69,17 +71,30 @@ func compareBox(box *Box, solver *reference.Dense) error {
 		return nil
 	})
 	if expected := solver.Population(); err == nil && (box.Population() != expected || visitedCount != expected) {
-		return fmt.Errorf("Population() = %d and VisitPatches() has %d cells, expected %d", box.Population(), visitedCount, expected)
+		return fmt.Errorf("Population() = %d and VisitPatches() has %d cells, expected %d",
+			box.Population(), visitedCount, expected)
 	}
 	return err
 }
 
 func TestBoxMatchesReference(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	starts := [][]image.Point{fixture.GenerateSoup(random, 8, 8), fixture.GenerateSoup(random, 9, 2), fixture.GenerateSoup(random, 57, 47), nil}
+	starts := [][]image.Point{
+		fixture.GenerateSoup(random, 8, 8),
+		fixture.GenerateSoup(random, 9, 2),
+		fixture.GenerateSoup(random, 57, 47),
+		nil,
+	}
 	if !testing.Short() {
-		starts = append(starts, fixture.GenerateSoup(random, 1, 70), fixture.GenerateSoup(random, 130, 7), fixture.GenerateSoup(random, 62, 64), fixture.NewSquareOutline(70),
-			append(fixture.GenerateSoup(random, 5, 5), fixture.TransformCells(fixture.GenerateSoup(random, 5, 5), image.Pt(118, 100).Add)...))
+		starts = append(starts,
+			fixture.GenerateSoup(random, 1, 70),
+			fixture.GenerateSoup(random, 130, 7),
+			fixture.GenerateSoup(random, 62, 64),
+			fixture.NewSquareOutline(70),
+		)
+		nearCluster := fixture.GenerateSoup(random, 5, 5)
+		farCluster := fixture.TransformCells(fixture.GenerateSoup(random, 5, 5), image.Pt(118, 100).Add)
+		starts = append(starts, slices.Concat(nearCluster, farCluster))
 	}
 	for _, cells := range starts {
 		for i := range supportedEngines() {

@@ -17,7 +17,8 @@ import (
 // cacheSizes are one worker's shares of the first two data caches, in bytes.
 type cacheSizes struct{ l1, l2 int }
 
-// A cacheInfo is the size of a data cache, and the number of logical CPUs that share it. A field that is not positive is unknown.
+// A cacheInfo is the size of a data cache, and the number of logical CPUs
+// that share it. A field that is not positive is unknown.
 type cacheInfo struct{ bytes, cpuCount int }
 
 // hostCaches returns the L1 and L2 of this processor.
@@ -26,7 +27,10 @@ var hostCaches = sync.OnceValue(func() [2]cacheInfo {
 	if cpu.Cache.L1D <= 0 { // always the case on Linux arm64, where user code cannot read the cache registers
 		return readSysfsCaches(os.DirFS("/sys/devices/system/cpu/cpu0/cache"))
 	}
-	return [2]cacheInfo{{cpu.Cache.L1D, cpu.ThreadsPerCore}, {cpu.Cache.L2, cmp.Or(readCPUsPerL2(), cpu.ThreadsPerCore)}}
+	return [2]cacheInfo{
+		{bytes: cpu.Cache.L1D, cpuCount: cpu.ThreadsPerCore},
+		{bytes: cpu.Cache.L2, cpuCount: cmp.Or(readCPUsPerL2(), cpu.ThreadsPerCore)},
+	}
 })
 
 func detectWorkerCaches(threadCount int) cacheSizes {
@@ -43,7 +47,7 @@ func divideCaches(caches [2]cacheInfo, threadCount, cpuCount int) cacheSizes {
 		threadsPerCache := (min(threadCount, cpuCount)*max(cache.cpuCount, 1) + cpuCount - 1) / cpuCount
 		return cache.bytes / max(1, threadsPerCache)
 	}
-	return cacheSizes{divide(caches[0], 32<<10), divide(caches[1], 512<<10)}
+	return cacheSizes{l1: divide(caches[0], 32<<10), l2: divide(caches[1], 512<<10)}
 }
 
 // readSysfsCaches returns the L1 and L2 in directory, which is the cache directory of one CPU in Linux's sysfs.

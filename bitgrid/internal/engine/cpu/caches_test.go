@@ -21,7 +21,8 @@ func TestDivideCaches(t *testing.T) {
 		{[2]cacheInfo{{-1, 0}, {0, -1}}, 16, 16, cacheSizes{32 << 10, 512 << 10}},
 	} {
 		if got := divideCaches(c.caches, c.threadCount, c.cpuCount); got != c.expected {
-			t.Errorf("divideCaches(%v, %d threads, %d CPUs) = %v, expected %v", c.caches, c.threadCount, c.cpuCount, got, c.expected)
+			t.Errorf("divideCaches(%v, %d threads, %d CPUs) = %v, expected %v",
+				c.caches, c.threadCount, c.cpuCount, got, c.expected)
 		}
 	}
 }

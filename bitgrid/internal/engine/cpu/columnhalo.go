@@ -17,13 +17,15 @@ import (
 // findColumnHalos returns the offset of task's column halos. With several column groups they
 // belong to the block and not to the worker, because another worker may run the next group.
 func (w *worker) findColumnHalos(task schedule.Task) int {
-	c, offsets := &w.sweep.config, &w.sweep.offsets
+	c := &w.sweep.config
+	offsets := &w.sweep.offsets
 	if c.columnGroupCount == 1 {
 		return w.columnHaloOffset
 	}
 	blocks := c.tiling.Grid(0, c.Domain.Cycles)
 	blockIndex, _ := blocks.Index(task.Block)
-	return int(offsets.columnHalos) + (task.Band%c.bandsInFlight*blocks.Size()+blockIndex)*int(offsets.columnHaloWords)
+	index := task.Band%c.bandsInFlight*blocks.Size() + blockIndex
+	return int(offsets.columnHalos) + index*int(offsets.columnHaloWords)
 }
 
 // columnHalos returns the column halo words of cycles, which are consecutive.
@@ -33,13 +35,17 @@ func (b *bandBuffer) columnHalos(cycles []taskCycle) []uint64 {
 
 // expandExtentByColumnHalo returns the smallest extent that contains extent and
 // every brick of tile that has a set bit in the column halo of cycle.
-func (b *bandBuffer) expandExtentByColumnHalo(extent geometry.Extent, cycle *taskCycle, tile geometry.Tile) geometry.Extent {
+func (b *bandBuffer) expandExtentByColumnHalo(
+	extent geometry.Extent, cycle *taskCycle, tile geometry.Tile,
+) geometry.Extent {
 	for w := int(tile.WEnd) - 1; w >= tile.W0; w-- {
 		if w < int(extent.WEnd) && b.symmetry.ClipZ(int(tile.ZEnd), w) <= int(extent.ZEnd) {
 			break // no lower slab extends further along z
 		}
-		if haloBits := bitops.Or(b.words[cycle.haloOffset+(w-cycle.tile.W0)*cycle.rowCount:][:cycle.rowCount]); haloBits != 0 {
-			extent = extent.Union(geometry.NewExtent(tile.Z0+kernel.MaxBricks-bits.TrailingZeros64(haloBits)/kernel.Margin, w+1))
+		slabHalo := b.words[cycle.haloOffset+(w-cycle.tile.W0)*cycle.rowCount:][:cycle.rowCount]
+		if haloBits := bitops.Or(slabHalo); haloBits != 0 {
+			zEnd := tile.Z0 + kernel.MaxBricks - bits.TrailingZeros64(haloBits)/kernel.Margin
+			extent = extent.Union(geometry.NewExtent(zEnd, w+1))
 		}
 	}
 	return extent
@@ -54,10 +60,12 @@ func (w *worker) readBoundaryRecord(b *bandBuffer, task schedule.Task, cycles []
 		clear(b.columnHalos(cycles))
 		return nil
 	}
-	return b.in.Read(boundary.Record{Block: task.Block, FirstCycle: task.FirstCycle, LastCycle: task.LastCycle}, b.columnHalos(cycles), w.getCodec())
+	record := boundary.Record{Block: task.Block, FirstCycle: task.FirstCycle, LastCycle: task.LastCycle}
+	return b.in.Read(record, b.columnHalos(cycles), w.getCodec())
 }
 
-// writeBoundaryRecord writes the column halos of task, if it ends at the strip's last column, for the cycles in which the next strip exists.
+// writeBoundaryRecord writes the column halos of task, if it ends at the
+// strip's last column, for the cycles in which the next strip exists.
 func (w *worker) writeBoundaryRecord(b *bandBuffer, task schedule.Task, cycles []taskCycle) error {
 	if b.out == nil || task.ColumnGroup+1 < b.config.columnGroupCount {
 		return nil

@@ -12,13 +12,13 @@ const maxCyclesPerTask = kernel.MaxBricks
 
 // A config is a strip with all tuning parameters chosen. It determines the sweep's memory.
 type config struct {
-	engine.StripSpec // without a boundary, its Sizes are only overrides
+	engine.StripSpec // the strip; without a boundary, its Sizes are only overrides
 
 	tiling           geometry.Tiling
-	rowAlignment     int // computed row counts are multiples of this power of two, which is at least the kernel's lanes
-	bandRows         int // a multiple of rowAlignment
-	cyclesPerTask    int // at most maxCyclesPerTask; no task crosses a multiple of it
-	columnGroupCount int // the number of tasks that the columns are divided among, so that bands can be pipelined
+	rowAlignment     int // power of two that divides each computed row count; at least the kernel's lanes
+	bandRows         int // rows in a band, a multiple of rowAlignment
+	cyclesPerTask    int // cycles in a full task, at most maxCyclesPerTask; no task crosses a multiple of it
+	columnGroupCount int // number of tasks that the columns are divided among, so that bands can be pipelined
 	bandsInFlight    int
 	workerCount      int
 
@@ -27,7 +27,13 @@ type config struct {
 }
 
 func (c *config) footprint() engine.Footprint {
-	return engine.Footprint{HostBytes: c.hostBytes(), ThreadCount: c.workerCount, BandsInFlight: c.bandsInFlight, TileZ: c.tiling.TileBricks, TileW: c.tiling.TileSlabs}
+	return engine.Footprint{
+		HostBytes:     c.hostBytes(),
+		ThreadCount:   c.workerCount,
+		BandsInFlight: c.bandsInFlight,
+		TileZ:         c.tiling.TileBricks,
+		TileW:         c.tiling.TileSlabs,
+	}
 }
 
 // bufferCount returns the number of band buffers.
@@ -80,14 +86,22 @@ func (c *config) bandFirstCycle(band int) int {
 // newTaskGraph returns the tasks of firstCycle..lastCycle.
 func (c *config) newTaskGraph(firstCycle, lastCycle int) schedule.TaskGraph {
 	bandCount := min(c.bandCount(), geometry.CeilDiv(c.Domain.RowCount(lastCycle)+kernel.Margin, c.bandRows))
-	return schedule.TaskGraph{Tiling: c.tiling, FirstCycle: firstCycle, LastCycle: lastCycle, CyclesPerTask: c.cyclesPerTask,
-		ColumnGroupCount: c.columnGroupCount, BandCount: bandCount, BandsInFlight: c.bandsInFlight}
+	return schedule.TaskGraph{
+		Tiling:           c.tiling,
+		FirstCycle:       firstCycle,
+		LastCycle:        lastCycle,
+		CyclesPerTask:    c.cyclesPerTask,
+		ColumnGroupCount: c.columnGroupCount,
+		BandCount:        bandCount,
+		BandsInFlight:    c.bandsInFlight,
+	}
 }
 
 // countTaskWords returns task's part of the sum of CycleWords.
 func (c *config) countTaskWords(task schedule.Task) (total int64) {
 	for t := task.FirstCycle; t <= task.LastCycle; t++ {
-		total += int64(countLayersInTile(c.Domain.Symmetry, c.tiling.Tile(task.Block, t))) * int64(c.taskColumnCount(task, t)) * int64(c.bandRowCount(task.Band, t))
+		layerCount := countLayersInTile(c.Domain.Symmetry, c.tiling.Tile(task.Block, t))
+		total += int64(layerCount) * int64(c.taskColumnCount(task, t)) * int64(c.bandRowCount(task.Band, t))
 	}
 	return total
 }

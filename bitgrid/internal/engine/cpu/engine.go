@@ -29,7 +29,7 @@ type Engine struct {
 
 var supportedEngines = sync.OnceValue(func() (engines []Engine) {
 	for _, k := range kernel.Supported() {
-		engines = append(engines, Engine{k, detectWorkerCaches})
+		engines = append(engines, Engine{kernel: k, getCaches: detectWorkerCaches})
 	}
 	return engines
 })
@@ -41,16 +41,25 @@ func Select(name string) (*Engine, error) {
 		return nil, err
 	}
 	engines := supportedEngines()
-	return &engines[slices.IndexFunc(engines, func(e Engine) bool { return e.kernel.Name() == k.Name() })], nil
+	index := slices.IndexFunc(engines, func(e Engine) bool { return e.kernel.Name() == k.Name() })
+	return &engines[index], nil
 }
 
 // Describe implements engine.Engine.
 func (e *Engine) Describe() engine.Info {
-	return engine.Info{Name: e.kernel.Name(), ThreadThroughput: scaleKernelThroughput(nominalKernelThroughput(&e.kernel), geometry.Symmetry{})}
+	return engine.Info{
+		Name:             e.kernel.Name(),
+		ThreadThroughput: scaleKernelThroughput(nominalKernelThroughput(&e.kernel), geometry.Symmetry{}),
+	}
 }
 
 func (e *Engine) newTuner(spec *engine.StripSpec, limits engine.Limits) tuner {
-	return tuner{spec, &e.kernel, e.getCaches(max(limits.HostThreadCount, limits.ThreadCount)), limits.ThreadCount}
+	return tuner{
+		spec:        spec,
+		kernel:      &e.kernel,
+		caches:      e.getCaches(max(limits.HostThreadCount, limits.ThreadCount)),
+		threadCount: limits.ThreadCount,
+	}
 }
 
 // ChooseSizes implements engine.Engine. The strips may run on other hosts, with any kernel and
@@ -62,20 +71,23 @@ func (e *Engine) ChooseSizes(domain geometry.Domain, overrides boundary.Sizes, _
 // EstimateFootprint implements engine.Engine.
 func (e *Engine) EstimateFootprint(spec engine.StripSpec, limits engine.Limits) engine.Footprint {
 	var c config
-	new(e.newTuner(&spec, limits)).tuneStrip(&c, limits.HostBytes)
+	t := e.newTuner(&spec, limits)
+	t.tuneStrip(&c, limits.HostBytes)
 	return c.footprint()
 }
 
 // SweepStrip implements engine.Engine.
 func (e *Engine) SweepStrip(ctx context.Context, request engine.SweepRequest) error {
 	var c config
-	new(e.newTuner(&request.Spec, request.Limits)).tuneStrip(&c, request.Limits.HostBytes)
+	t := e.newTuner(&request.Spec, request.Limits)
+	t.tuneStrip(&c, request.Limits.HostBytes)
 	return e.sweepWithConfig(ctx, &request, &c)
 }
 
 // EstimateBoxFootprint is EstimateFootprint for NewBox.
 func (e *Engine) EstimateBoxFootprint(spec engine.StripSpec, limits engine.Limits) engine.Footprint {
 	var c config
-	new(e.newTuner(&spec, limits)).tuneBox(&c, limits.HostBytes)
+	t := e.newTuner(&spec, limits)
+	t.tuneBox(&c, limits.HostBytes)
 	return c.footprint()
 }

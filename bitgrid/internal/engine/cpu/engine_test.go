@@ -12,7 +12,8 @@ import (
 	"conwaycubes/bitgrid/internal/fixture"
 )
 
-// A randomizedEngine replaces the tuner's choices with random ones, since a small run would otherwise have a single worker and few tasks.
+// A randomizedEngine replaces the tuner's choices with random ones,
+// since a small run would otherwise have a single worker and few tasks.
 type randomizedEngine struct {
 	*Engine
 	seed uint64
@@ -28,7 +29,8 @@ func (e randomizedEngine) newRandomConfig(spec engine.StripSpec) config {
 	if !spec.HasBoundary() {
 		c.cyclesPerTask = pick(1, 3, defaultCyclesPerTask, maxCyclesPerTask)
 	}
-	c.columnGroupCount, c.bandsInFlight = min(pick(1, 2, 3), c.Strip.ColumnCount()), min(pick(1, 2, maxRandomBandsInFlight), c.bandCount())
+	c.columnGroupCount = min(pick(1, 2, 3), c.Strip.ColumnCount())
+	c.bandsInFlight = min(pick(1, 2, maxRandomBandsInFlight), c.bandCount())
 	c.workerCount = pick(1, 2, 3, 33)
 	return c
 }
@@ -71,10 +73,14 @@ func TestOversubscribedWorkersGiveKnownSeries(t *testing.T) {
 			c := e.newRandomConfig(spec)
 			c.workerCount = 64
 			var got []int64
-			err := e.sweepWithConfig(t.Context(), &engine.SweepRequest{Start: start, OnCount: func(_ int, active int64) error {
-				got = append(got, active)
-				return nil
-			}}, &c)
+			request := engine.SweepRequest{
+				Start: start,
+				OnCount: func(_ int, active int64) error {
+					got = append(got, active)
+					return nil
+				},
+			}
+			err := e.sweepWithConfig(t.Context(), &request, &c)
 			if err != nil || !slices.Equal(got, expected) {
 				t.Errorf("sweepWithConfig(%+v) = %v, %v, expected %v", c, got, err, expected)
 			}
@@ -90,8 +96,9 @@ func TestFootprintCoversArena(t *testing.T) {
 		spec.Sizes = enginetest.RandomOverrides(random)
 		c := randomizedEngine{modelEngine, uint64(i)}.newRandomConfig(spec)
 		s := fixture.Must(modelEngine.newStripSweep(new(engine.SweepRequest), &c))
-		if got, allocated := c.hostBytes(), uint64(8*len(s.arena.Words)); got < allocated {
-			t.Errorf("%+v: hostBytes() = %d, expected at least the arena's %d", c, got, allocated)
+		allocatedBytes := uint64(8 * len(s.arena.Words))
+		if got := c.hostBytes(); got < allocatedBytes {
+			t.Errorf("%+v: hostBytes() = %d, expected at least the arena's %d", c, got, allocatedBytes)
 		}
 		grid := c.tiling.Grid(n-1, n-1)
 		var lastTile rowHaloTile
@@ -113,13 +120,16 @@ func FuzzEngine(f *testing.F) {
 		var cells []image.Point
 		for i := range 8 * len(bitmap) {
 			if bitmap[i/8]>>(i%8)&1 != 0 {
-				rowLength, shift := int(width%70)+1, i/(4*len(bitmap))*int(gap%70)
+				rowLength := int(width%70) + 1
+				shift := i / (4 * len(bitmap)) * int(gap%70)
 				cells = append(cells, image.Pt(i%rowLength+shift, i/rowLength+shift))
 			}
 		}
-		dims, cycles := 4, int(n%7)
+		dims := 4
+		cycles := int(n % 7)
 		if is3D {
-			dims, cycles = 3, int(n%14)
+			dims = 3
+			cycles = int(n % 14)
 		}
 		random := rand.New(rand.NewPCG(seed, 0))
 		engines := supportedEngines()

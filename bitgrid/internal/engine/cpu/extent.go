@@ -25,7 +25,8 @@ func (x *extentIndex) tileOffset(block geometry.Block) int {
 	return noTile
 }
 
-// findInputExtent returns an extent that contains every nonzero brick of the previous cycle that column of cycle.tile reads.
+// findInputExtent returns an extent that contains every nonzero brick
+// of the previous cycle that column of cycle.tile reads.
 func (b *bandBuffer) findInputExtent(cycle *taskCycle, column int) (extent geometry.Extent) {
 	if column >= cycle.previousColumnCount {
 		return extent
@@ -41,14 +42,19 @@ func (b *bandBuffer) findInputExtent(cycle *taskCycle, column int) (extent geome
 	return extent
 }
 
-// expandExtent returns the smallest extent that contains extent and every nonzero brick of tile in column, including halo bits.
+// expandExtent returns the smallest extent that contains extent and
+// every nonzero brick of tile in column, including halo bits.
 func (b *bandBuffer) expandExtent(extent geometry.Extent, tile geometry.Tile, column int) geometry.Extent {
-	return b.scanExtent(extent, tile, b.stride, func(w int) int { return b.brickOffset(tile.Cycle, column, tile.Z0, w) })
+	return b.scanExtent(extent, tile, b.stride, func(w int) int {
+		return b.brickOffset(tile.Cycle, column, tile.Z0, w)
+	})
 }
 
 // scanExtent is expandExtent for layers of layerWords each, where slab w begins at slabOffset(w).
 // It reads only the layers outside extent, in descending order of z and w.
-func (b *bandBuffer) scanExtent(extent geometry.Extent, tile geometry.Tile, layerWords int, slabOffset func(w int) int) geometry.Extent {
+func (b *bandBuffer) scanExtent(
+	extent geometry.Extent, tile geometry.Tile, layerWords int, slabOffset func(w int) int,
+) geometry.Extent {
 	if int(tile.ZEnd) <= tile.Z0 {
 		return extent
 	}

@@ -19,11 +19,11 @@ import (
 
 const (
 	coreCellsPerSecond  = 120e9
-	lockTransferSeconds = 200e-9 // for the lock's cache line to reach another core
-	wakeSeconds         = 20e-6  // for a blocked worker to run again
+	lockTransferSeconds = 200e-9 // time for the lock's cache line to reach another core
+	wakeSeconds         = 20e-6  // time for a blocked worker to run again
 	linkBytesPerSecond  = 12.5e9 // 100 Gbit/s
-	linkLatencySeconds  = 5e-3   // for both ranks to poll a segment's transfer
-	copyBytesPerSecond  = 5e9    // for a worker to copy and checksum a record
+	linkLatencySeconds  = 5e-3   // time for both ranks to poll a segment's transfer
+	copyBytesPerSecond  = 5e9    // rate at which a worker copies and checksums a record
 )
 
 // An eventQueue is a heap of events by virtual time.
@@ -42,8 +42,9 @@ func (q *eventQueue) Less(i, j int) bool { return q.events[i].time < q.events[j]
 func (q *eventQueue) Swap(i, j int)      { q.events[i], q.events[j] = q.events[j], q.events[i] }
 func (q *eventQueue) Push(e any)         { q.events = append(q.events, e.(event)) }
 
-func (q *eventQueue) Pop() (last any) {
-	last, q.events = q.events[len(q.events)-1], q.events[:len(q.events)-1]
+func (q *eventQueue) Pop() any {
+	last := q.events[len(q.events)-1]
+	q.events = q.events[:len(q.events)-1]
 	return last
 }
 
@@ -54,14 +55,14 @@ type simulatedRank struct {
 	*eventQueue
 	config       *config
 	scheduler    schedule.Scheduler
-	relativeCost float64 // of a word of this strip, relative to the mean of all strips
+	relativeCost float64 // cost of a word of this strip, relative to the mean of all strips
 	left, right  *simulatedRank
-	idleWorkers  []int   // the band of each one's previous task
-	unlockTime   float64 // when the scheduler's lock is next free
+	idleWorkers  []int   // the band of each idle worker's previous task
+	unlockTime   float64 // the time at which the scheduler's lock is next free
 
 	// A segment's buffer is freed on the left when it has been received, and on the right when its band has ended.
-	endedBands, receivedBands int
-	isReceiving               bool
+	endedBandCount, receivedBandCount int
+	isReceiving                       bool
 }
 
 // runLocked calls f, holds the simulated lock for its real duration, and returns the time of the unlock.
@@ -73,14 +74,17 @@ func (r *simulatedRank) runLocked(f func()) float64 {
 	return r.unlockTime
 }
 
-// estimateTaskSeconds returns the time for the cells of task, and for the halo of one layer on each side that it also reads.
+// estimateTaskSeconds returns the time for the cells of task, and
+// for the halo of one layer on each side that it also reads.
 func (r *simulatedRank) estimateTaskSeconds(task schedule.Task) (seconds float64) {
 	c := r.config
 	for t := task.FirstCycle; t <= task.LastCycle; t++ {
 		tile := c.tiling.Tile(task.Block, t)
 		rowCount := float64(c.bandRowCount(task.Band, t))
-		layerCount := countLayersInTile(c.Domain.Symmetry, tile) + 2*tile.SlabCount() + 2*(int(tile.ZEnd)-tile.Z0) + 4
-		seconds += r.relativeCost * float64(layerCount*c.taskColumnCount(task, t)) * rowCount * kernel.WordCells / coreCellsPerSecond
+		haloLayerCount := 2*tile.SlabCount() + 2*(int(tile.ZEnd)-tile.Z0) + 4
+		layerCount := countLayersInTile(c.Domain.Symmetry, tile) + haloLayerCount
+		brickCount := float64(layerCount * c.taskColumnCount(task, t))
+		seconds += r.relativeCost * brickCount * rowCount * kernel.WordCells / coreCellsPerSecond
 		for _, kind := range []engine.BoundaryKind{c.In, c.Out} {
 			if kind == engine.MessageBoundary {
 				seconds += 8 * float64(tile.SlabCount()) * rowCount / copyBytesPerSecond
@@ -106,7 +110,8 @@ func (r *simulatedRank) startTask(task schedule.Task, startTime float64) {
 
 func (r *simulatedRank) dequeueTask(previousBand int, delaySeconds float64) (found bool) {
 	var task schedule.Task
-	if unlockTime := r.runLocked(func() { task, found = r.scheduler.DequeueTask(previousBand) }); found {
+	unlockTime := r.runLocked(func() { task, found = r.scheduler.DequeueTask(previousBand) })
+	if found {
 		r.startTask(task, unlockTime+delaySeconds)
 	}
 	return found
@@ -124,14 +129,16 @@ func (r *simulatedRank) bufferCount() int { return r.config.SegmentsInFlight(r.c
 func (r *simulatedRank) advanceBands() {
 	for _, ok := r.scheduler.NextBandToClose(); ok; _, ok = r.scheduler.NextBandToClose() {
 		r.runLocked(r.scheduler.CloseBand)
-		r.endedBands++
+		r.endedBandCount++
 		r.receiveSegment()
 		if r.right != nil {
 			r.right.receiveSegment()
 		}
 	}
 	for band, ok := r.scheduler.NextBandToOpen(); ok; band, ok = r.scheduler.NextBandToOpen() {
-		if r.left != nil && band >= r.receivedBands || r.right != nil && band >= r.right.receivedBands+r.bufferCount() {
+		lacksInput := r.left != nil && band >= r.receivedBandCount
+		lacksOutputBuffer := r.right != nil && band >= r.right.receivedBandCount+r.bufferCount()
+		if lacksInput || lacksOutputBuffer {
 			return
 		}
 		r.runLocked(func() { r.scheduler.OpenBand(r.config.bandFirstCycle(band)) })
@@ -141,13 +148,19 @@ func (r *simulatedRank) advanceBands() {
 // receiveSegment starts the transfer of the next segment from r.left, if it is complete and r has a free buffer.
 func (r *simulatedRank) receiveSegment() {
 	c := r.config
-	if r.left == nil || r.isReceiving || r.receivedBands == r.left.endedBands || r.receivedBands == r.endedBands+r.bufferCount() {
+	if r.left == nil || r.isReceiving {
+		return
+	}
+	lacksSegment := r.receivedBandCount == r.left.endedBandCount
+	lacksBuffer := r.receivedBandCount == r.endedBandCount+r.bufferCount()
+	if lacksSegment || lacksBuffer {
 		return
 	}
 	r.isReceiving = true
-	bytes := 8 * c.tiling.MaxPencilCount(c.bandFirstCycle(r.receivedBands), c.Domain.Cycles) * float64(c.bandRows)
+	bytes := 8 * c.tiling.MaxPencilCount(c.bandFirstCycle(r.receivedBandCount), c.Domain.Cycles) * float64(c.bandRows)
 	r.addEvent(r.now+linkLatencySeconds+bytes/linkBytesPerSecond, func() {
-		r.isReceiving, r.receivedBands = false, r.receivedBands+1
+		r.isReceiving = false
+		r.receivedBandCount++
 		r.receiveSegment()
 		for _, endpoint := range []*simulatedRank{r.left, r} {
 			endpoint.advanceBands()
@@ -166,10 +179,16 @@ func simulateRound(configs ...config) float64 {
 	runWords := (&engine.StripSpec{Domain: domain, Strip: domain.FullStrip()}).TotalWords()
 	for i := range ranks {
 		c := &configs[i]
-		ranks[i] = simulatedRank{eventQueue: queue, config: c, idleWorkers: make([]int, c.workerCount), relativeCost: work.Fraction(c.Strip) * runWords / c.TotalWords()}
+		ranks[i] = simulatedRank{
+			eventQueue:   queue,
+			config:       c,
+			idleWorkers:  make([]int, c.workerCount),
+			relativeCost: work.Fraction(c.Strip) * runWords / c.TotalWords(),
+		}
 		ranks[i].scheduler.Reset(c.newTaskGraph(0, domain.Cycles))
 		if i > 0 {
-			ranks[i].left, ranks[i-1].right = &ranks[i-1], &ranks[i]
+			ranks[i].left = &ranks[i-1]
+			ranks[i-1].right = &ranks[i]
 		}
 	}
 	ranks[0].advanceBands()
@@ -231,14 +250,24 @@ func BenchmarkShortRuns(b *testing.B) {
 
 // BenchmarkCluster reports the simulated parallel efficiency of hosts with 64 cores and 256 GiB each. It takes minutes.
 func BenchmarkCluster(b *testing.B) {
-	const n, coreCount = 2000, 64
+	const (
+		n         = 2000
+		coreCount = 64
+	)
 	spec := newFullSpec(3, 3, false, n)
 	serialSeconds := simulateUnlimited(spec, 1)
-	rank := partition.Rank{Limits: engine.Limits{HostBytes: 248 << 30, ThreadCount: coreCount}, Throughput: coreCount * coreCellsPerSecond}
+	rank := partition.Rank{
+		Limits:     engine.Limits{HostBytes: 248 << 30, ThreadCount: coreCount},
+		Throughput: coreCount * coreCellsPerSecond,
+	}
 	for _, hostCount := range []int{8, 16} {
 		b.Run(fmt.Sprintf("n=%d/hosts=%d", n, hostCount), func(b *testing.B) {
-			p := partition.Partitioner{Engine: modelEngine, Domain: spec.Domain, Sizes: modelEngine.ChooseSizes(spec.Domain, boundary.Sizes{}, rank.Limits),
-				Ranks: slices.Repeat([]partition.Rank{rank}, hostCount)}
+			p := partition.Partitioner{
+				Engine: modelEngine,
+				Domain: spec.Domain,
+				Sizes:  modelEngine.ChooseSizes(spec.Domain, boundary.Sizes{}, rank.Limits),
+				Ranks:  slices.Repeat([]partition.Rank{rank}, hostCount),
+			}
 			var configs []config
 			for _, strip := range p.Partition()[0] {
 				configs = append(configs, modelEngine.newConfig(strip, coreCount, rank.Limits.HostBytes))

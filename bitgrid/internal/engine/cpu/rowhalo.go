@@ -5,12 +5,13 @@ import (
 	"conwaycubes/kernel"
 )
 
-// A rowHaloStore holds the data that one band passes to the next: its last two rows at every cycle. It is
-// nearly all of a long run's memory. The order is [column][cycle][tile][w][z][row], with w descending as in the kernel.
+// A rowHaloStore holds the data that one band passes to the next: its last two rows at
+// every cycle. It is nearly all of a long run's memory. The order is
+// [column][cycle][tile][w][z][row], with w descending as in the kernel.
 type rowHaloStore struct {
 	config        *config
-	columnOffsets []int             // in the arena
-	extents       []geometry.Extent // indexed by extentIndex
+	columnOffsets []int             // arena offset of the row halos of each column
+	extents       []geometry.Extent // the extents of the row halos, indexed by extentIndex
 }
 
 // newRowHaloStore returns a store that begins at offset in the arena.
@@ -18,25 +19,32 @@ func newRowHaloStore(c *config, offset int, extents []geometry.Extent) rowHaloSt
 	if !c.storesRowHalo(1) {
 		return rowHaloStore{config: c}
 	}
-	s := rowHaloStore{c, make([]int, c.Strip.ColumnCount()), extents}
+	s := rowHaloStore{
+		config:        c,
+		columnOffsets: make([]int, c.Strip.ColumnCount()),
+		extents:       extents,
+	}
 	for i := range s.columnOffsets {
-		s.columnOffsets[i] = offset + int(c.rowHaloWords(geometry.Strip{First: c.Strip.First, End: c.Strip.First + i}))
+		precedingColumns := geometry.Strip{First: c.Strip.First, End: c.Strip.First + i}
+		s.columnOffsets[i] = offset + int(c.rowHaloWords(precedingColumns))
 	}
 	return s
 }
 
 // A rowHaloTile is the row halos of one column of a whole tile. It is zero for a cycle that stores none.
 type rowHaloTile struct {
-	offset, end                 int // in the arena
-	w0                          int
-	firstSlabBricks, brickCount int // as in kernel.TileColumn
+	offset, end                 int // the range of the row halos in the arena
+	w0                          int // the tile's lowest slab
+	firstSlabBricks, brickCount int // the pencil lengths, as in kernel.TileColumn
 }
 
 // locateTile sets result to the row halos of tile in column. Tiles are ordered by w, and then by z.
 func (s *rowHaloStore) locateTile(result *rowHaloTile, tile geometry.Tile, column int) {
-	c, symmetry := s.config, s.config.Domain.Symmetry
-	precedingLayers := int(symmetry.CountLayersBelow(tile.Cycle, tile.W0)) + tile.SlabCount()*tile.Z0
-	offset := s.columnOffsets[column] + int(c.rowHaloOffset(c.Strip.First+column, tile.Cycle)) + precedingLayers*kernel.Margin
+	c := s.config
+	symmetry := c.Domain.Symmetry
+	precedingLayerCount := int(symmetry.CountLayersBelow(tile.Cycle, tile.W0)) + tile.SlabCount()*tile.Z0
+	cycleOffset := s.columnOffsets[column] + int(c.rowHaloOffset(c.Strip.First+column, tile.Cycle))
+	offset := cycleOffset + precedingLayerCount*kernel.Margin
 	result.offset = offset
 	result.end = offset + countLayersInTile(symmetry, tile)*kernel.Margin
 	result.w0 = tile.W0

@@ -24,8 +24,8 @@ type stripSweep struct {
 	workers       []worker
 	buffers       []bandBuffer // band i uses buffer i % len(buffers)
 	rowHalos      rowHaloStore
-	extentIndexes []extentIndex  // by cycle
-	counts        []atomic.Int64 // by cycle
+	extentIndexes []extentIndex  // the index of each cycle's extents
+	counts        []atomic.Int64 // the population of each cycle
 	nextToReport  int            // the first cycle that OnCount has not received
 }
 
@@ -39,7 +39,8 @@ func (e *Engine) sweepWithConfig(ctx context.Context, request *engine.SweepReque
 			err = errors.Join(err, closeErr)
 		}
 	}()
-	return s.runCycles(ctx, 0, c.Domain.Cycles, schedule.PoolConfig{WorkerCount: c.workerCount, AsyncIO: c.HasBoundary()})
+	pool := schedule.PoolConfig{WorkerCount: c.workerCount, AsyncIO: c.HasBoundary()}
+	return s.runCycles(ctx, 0, c.Domain.Cycles, pool)
 }
 
 // sweepPool holds closed sweeps, to reuse their slices. Allocating those would take a tenth of a small run.
@@ -64,7 +65,8 @@ func (e *Engine) newStripSweep(request *engine.SweepRequest, c *config) (s *stri
 	if err != nil {
 		return nil, err
 	}
-	s.extentIndexes, s.counts = resizeSlice(s.extentIndexes, c.Domain.Cycles+1), resizeSlice(s.counts, c.Domain.Cycles+1)
+	s.extentIndexes = resizeSlice(s.extentIndexes, c.Domain.Cycles+1)
+	s.counts = resizeSlice(s.counts, c.Domain.Cycles+1)
 	clear(s.counts)
 	extentCount := 0
 	for t := range s.extentIndexes {
@@ -75,18 +77,24 @@ func (e *Engine) newStripSweep(request *engine.SweepRequest, c *config) (s *stri
 		extentCount += index.tiles.Size() * index.columnCount
 	}
 	extentTable := func(i int) []geometry.Extent {
-		return memory.Reinterpret[geometry.Extent](s.arena.Words[offsets.extents+int64(i)*offsets.extentTableWords:][:offsets.extentTableWords])[:extentCount]
+		tableOffset := offsets.extents + int64(i)*offsets.extentTableWords
+		tableWords := s.arena.Words[tableOffset:][:offsets.extentTableWords]
+		return memory.Reinterpret[geometry.Extent](tableWords)[:extentCount]
 	}
-	s.workers, s.buffers = resizeSlice(s.workers, c.workerCount), resizeSlice(s.buffers, c.bufferCount())
+	s.workers = resizeSlice(s.workers, c.workerCount)
+	s.buffers = resizeSlice(s.buffers, c.bufferCount())
 	for i := range s.workers {
-		w, offset := &s.workers[i], offsets.workers+int64(i)*offsets.workerWords
+		offset := offsets.workers + int64(i)*offsets.workerWords
+		w := &s.workers[i]
 		w.sweep = s
 		w.partialSumsOffset = int(offset)
 		w.columnHaloOffset = int(offset + offsets.partialSumWords)
 	}
 	for i := range s.buffers {
 		b := &s.buffers[i] // zeroed by close
-		b.config, b.kernel, b.symmetry = &s.config, &e.kernel, c.Domain.Symmetry
+		b.config = &s.config
+		b.kernel = &e.kernel
+		b.symmetry = c.Domain.Symmetry
 		b.index = i
 		b.words = s.arena.Words
 		b.extents = extentTable(i)
@@ -120,9 +128,11 @@ func (s *stripSweep) close() error {
 	// A pooled sweep must not refer to the arena or to the caller's objects.
 	clear(s.buffers)
 	for i := range s.workers {
-		s.workers[i].taps, s.workers[i].codec = nil, nil
+		s.workers[i].taps = nil
+		s.workers[i].codec = nil
 	}
-	s.rowHalos, s.request = rowHaloStore{}, engine.SweepRequest{}
+	s.rowHalos = rowHaloStore{}
+	s.request = engine.SweepRequest{}
 	return s.arena.Free()
 }
 
@@ -164,8 +174,12 @@ func (s *stripSweep) EndBand(band int) (err error) {
 		err = b.out.Commit()
 		b.out = nil
 	}
-	for ; err == nil && s.request.OnCount != nil && s.nextToReport < len(s.counts) && s.config.bandRowCount(band+1, s.nextToReport) == 0; s.nextToReport++ {
+	if s.request.OnCount == nil {
+		return err
+	}
+	for err == nil && s.nextToReport < len(s.counts) && s.config.bandRowCount(band+1, s.nextToReport) == 0 {
 		err = s.request.OnCount(s.nextToReport, s.counts[s.nextToReport].Load())
+		s.nextToReport++
 	}
 	return err
 }

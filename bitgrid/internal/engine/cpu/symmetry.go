@@ -8,12 +8,15 @@ import (
 // The canonical layers end at two symmetry planes, z = 0 and the diagonal z = w. This file
 // has what the kernel omits there: the ghost layers, and the lower multiplicities.
 
-// fillGhostLayers copies the ghost layers that the update of tile in column reads. The input slabs from inputWEnd on are empty.
+// fillGhostLayers copies the ghost layers that the update of tile in column reads.
+// The input slabs from inputWEnd on are empty.
 func (b *bandBuffer) fillGhostLayers(tile geometry.Tile, column, inputWEnd int) {
 	if b.symmetry.Is3D {
 		return
 	}
-	inputCycle, stride, words := tile.Cycle-1, b.stride, b.words
+	inputCycle := tile.Cycle - 1
+	stride := b.stride
+	words := b.words
 	copyBricks := func(dst, src, srcW, wordCount int) {
 		if srcW >= inputWEnd {
 			clear(words[dst : dst+wordCount])
@@ -26,7 +29,8 @@ func (b *bandBuffer) fillGhostLayers(tile geometry.Tile, column, inputWEnd int) 
 	}
 	// A layer with w > inputCycle is outside the light cone. Its ghost layer has the same
 	// slot in every cycle, which is initially zero and never written, so it is skipped.
-	w, lastW := max(tile.W0-1, 0), min(int(tile.ZEnd), int(tile.WEnd), inputCycle)
+	w := max(tile.W0-1, 0)
+	lastW := min(int(tile.ZEnd), int(tile.WEnd), inputCycle)
 	diagonal := b.brickOffset(inputCycle, column, w, w)
 	pitch := b.slabPitch(inputCycle, w)
 	for ; w < min(lastW, inputWEnd); w++ {
@@ -34,18 +38,26 @@ func (b *bandBuffer) fillGhostLayers(tile geometry.Tile, column, inputWEnd int) 
 		if w+2 <= lastW {
 			copyBricks(diagonal+2*stride, diagonal+2*pitch+stride, w+2, stride)
 		}
-		diagonal, pitch = diagonal+pitch+stride, pitch+stride
+		diagonal += pitch + stride
+		pitch += stride
 	}
 }
 
 // computeSymmetryOvercount returns the error of counting all bricks of tile in column with the
 // interior multiplicity, since those on a symmetry plane have a lower one.
 func (b *bandBuffer) computeSymmetryOvercount(tile geometry.Tile, column int) (total int64) {
-	// addBricks adds one brick of each slab from w up to wEnd. The first is at z, and z grows by zStep for each slab.
+	// addBricks adds one brick of each slab from w up to wEnd.
+	// The first is at z, and z grows by zStep for each slab.
 	addBricks := func(z, w, wEnd, zStep int) {
 		if w < wEnd {
-			bricks := kernel.StridedBricks{First: b.brickOffset(tile.Cycle, column, z, w), Pitch: b.slabPitch(tile.Cycle, w) + zStep*b.stride, Stride: b.stride, BrickCount: wEnd - w}
-			total += int64(b.symmetry.InteriorMultiplicity()-b.symmetry.Multiplicity(z, w)) * b.countCells(tile.Cycle, bricks)
+			bricks := kernel.StridedBricks{
+				First:      b.brickOffset(tile.Cycle, column, z, w),
+				Pitch:      b.slabPitch(tile.Cycle, w) + zStep*b.stride,
+				Stride:     b.stride,
+				BrickCount: wEnd - w,
+			}
+			excessMultiplicity := b.symmetry.InteriorMultiplicity() - b.symmetry.Multiplicity(z, w)
+			total += int64(excessMultiplicity) * b.countCells(tile.Cycle, bricks)
 		}
 	}
 	w := max(tile.W0, 1)

@@ -25,7 +25,8 @@ func (b *bandBuffer) deliverPatches(tap *engine.Tap, tile geometry.Tile, column 
 		return nil
 	}
 	tile = tile.Intersect(tap.Layers.Extent)
-	tile.Z0, tile.W0 = max(tile.Z0, tap.Layers.Z0), max(tile.W0, tap.Layers.W0)
+	tile.Z0 = max(tile.Z0, tap.Layers.Z0)
+	tile.W0 = max(tile.W0, tap.Layers.W0)
 	if tile.Z0 >= int(tile.ZEnd) {
 		return nil
 	}
@@ -41,10 +42,19 @@ func (b *bandBuffer) deliverPatches(tap *engine.Tap, tile geometry.Tile, column 
 
 // newPatch returns slab w of tile in column.
 func (b *bandBuffer) newPatch(tile geometry.Tile, column, w int) engine.Patch {
-	c, t := b.config, tile.Cycle
+	c := b.config
+	t := tile.Cycle
 	skewedX, row := b.columnOrigin(column)
-	return engine.Patch{Cycle: t, W: w, Z0: tile.Z0, ZEnd: b.symmetry.ClipZ(int(tile.ZEnd), w),
-		Origin: image.Pt(c.Domain.Unskew(t, skewedX, row)), Transposed: c.Domain.Transposed,
-		Data: b.words[b.brickOffset(t, column, tile.Z0, w)+kernel.Margin:], Stride: b.stride, RowCount: c.bandRowCount(b.index, t),
-		ZeroHalo: t > 0 && t == c.Domain.Cycles && !c.isBox} // see stepColumn
+	return engine.Patch{
+		Cycle:      t,
+		W:          w,
+		Z0:         tile.Z0,
+		ZEnd:       b.symmetry.ClipZ(int(tile.ZEnd), w),
+		Origin:     image.Pt(c.Domain.Unskew(t, skewedX, row)),
+		Transposed: c.Domain.Transposed,
+		Data:       b.words[b.brickOffset(t, column, tile.Z0, w)+kernel.Margin:],
+		Stride:     b.stride,
+		RowCount:   c.bandRowCount(b.index, t),
+		ZeroHalo:   t > 0 && t == c.Domain.Cycles && !c.isBox, // see stepColumn
+	}
 }

@@ -22,15 +22,19 @@ func scaleKernelThroughput(cellsPerSecond float64, symmetry geometry.Symmetry) e
 
 // nominalKernelThroughput returns the cells per second of k on one fast core, without timing it.
 func nominalKernelThroughput(k *kernel.Kernel) float64 {
-	// overheadOps is the cost of a vector's loads, stores and setup, in logic operations.
-	const opsPerSecond, overheadOps = 13.2e9, 28
+	const (
+		opsPerSecond = 13.2e9
+		overheadOps  = 28 // the cost of a vector's loads, stores and setup, in logic operations
+	)
 	vectorCells := float64(k.Lanes() * kernel.WordCells)
 	return opsPerSecond * vectorCells / (vectorCells*k.OpsPerCellUpdate() + overheadOps)
 }
 
 // MeasureThroughput implements engine.Engine. All threads run concurrently, because
 // they may share cores, and the clock rate may fall with the number of busy cores.
-func (e *Engine) MeasureThroughput(ctx context.Context, symmetry geometry.Symmetry, limits engine.Limits, sampleSeconds float64) (engine.Throughput, error) {
+func (e *Engine) MeasureThroughput(
+	ctx context.Context, symmetry geometry.Symmetry, limits engine.Limits, sampleSeconds float64,
+) (engine.Throughput, error) {
 	results := make([]float64, limits.ThreadCount)
 	var group sync.WaitGroup
 	for i := range results {
@@ -67,13 +71,26 @@ func measureKernelThroughput(k *kernel.Kernel, sampleSeconds float64) float64 {
 	return cellsPerTiming / minTiming.Seconds()
 }
 
-// newCalibrationInput returns a tile column of the size that a long run has. Its cells are zero, which does not change the kernel's time.
+// newCalibrationInput returns a tile column of the size that a long run has.
+// Its cells are zero, which does not change the kernel's time.
 func newCalibrationInput() (c kernel.TileColumn, words []uint64) {
-	const rowCount, brickCount, slabCount = 16, 24, 24
-	const stride = rowCount + kernel.Margin
-	const pencilWords = (brickCount + 2) * stride
-	c = kernel.TileColumn{Stride: stride, RowCount: rowCount, SlabCount: slabCount, NonemptySlabs: slabCount + 2,
-		BrickCount: brickCount, FirstSlabBricks: brickCount, RowHaloBricks: brickCount, Pitch: pencilWords}
+	const (
+		rowCount    = 16
+		brickCount  = 24
+		slabCount   = 24
+		stride      = rowCount + kernel.Margin
+		pencilWords = (brickCount + 2) * stride
+	)
+	c = kernel.TileColumn{
+		Stride:          stride,
+		RowCount:        rowCount,
+		SlabCount:       slabCount,
+		NonemptySlabs:   slabCount + 2,
+		BrickCount:      brickCount,
+		FirstSlabBricks: brickCount,
+		RowHaloBricks:   brickCount,
+		Pitch:           pencilWords,
+	}
 	c.ColumnHalo = c.PartialSums + rowCount*brickCount*kernel.PartialSumWords
 	c.RowHalo = c.ColumnHalo + slabCount*rowCount
 	c.ZeroSlab = c.RowHalo + slabCount*brickCount*kernel.Margin

@@ -11,7 +11,8 @@ import (
 
 func TestMeasureThroughputIsPositiveAndFinite(t *testing.T) {
 	for _, e := range supportedEngines() {
-		if got, err := e.MeasureThroughput(t.Context(), geometry.Symmetry{}, engine.Limits{ThreadCount: 2}, 1e-4); err != nil || !(got > 0) || math.IsInf(float64(got), 0) {
+		got, err := e.MeasureThroughput(t.Context(), geometry.Symmetry{}, engine.Limits{ThreadCount: 2}, 1e-4)
+		if err != nil || !(got > 0) || math.IsInf(float64(got), 0) {
 			t.Errorf("%s: MeasureThroughput() = %v, %v, expected a positive, finite value", e.kernel.Name(), got, err)
 		}
 	}

@@ -22,7 +22,8 @@ const (
 
 	// A tile reads two more layers than it writes, along z and along w. That overhead is small
 	// from minEfficientPencilBricks on, and exceeds the cost of cache misses below minTileSize.
-	minEfficientPencilBricks, minTileSize = 20, 8
+	minEfficientPencilBricks = 20
+	minTileSize              = 8
 
 	// Below minEfficientTileSlabs, more band buffers are a cheaper source of parallelism than smaller tiles.
 	minEfficientTileSlabs = 72
@@ -32,14 +33,16 @@ const (
 
 	// Band buffers that only give each worker its own band may add extraBufferFraction
 	// of a sweep's memory, clamped to minExtraBufferBytes..maxExtraBufferBytes.
-	extraBufferFraction, minExtraBufferBytes, maxExtraBufferBytes = 0.14, 32 << 20, 384 << 20
+	extraBufferFraction = 0.14
+	minExtraBufferBytes = 32 << 20
+	maxExtraBufferBytes = 384 << 20
 )
 
 // A tuner chooses the config of spec.
 type tuner struct {
 	spec        *engine.StripSpec
 	kernel      *kernel.Kernel
-	caches      cacheSizes // of one worker
+	caches      cacheSizes // one worker's shares of the caches
 	threadCount int
 }
 
@@ -54,7 +57,9 @@ func (t *tuner) initConfig(c *config, cyclesPerTask int, isBox bool) bool {
 	c.isBox = isBox
 	c.rowAlignment = t.kernel.Lanes()
 	c.cyclesPerTask = cyclesPerTask
-	c.columnGroupCount, c.bandsInFlight, c.workerCount = 1, 1, chooseWorkerCount(c.Domain.CellUpdates(), t.threadCount)
+	c.columnGroupCount = 1
+	c.bandsInFlight = 1
+	c.workerCount = chooseWorkerCount(c.Domain.CellUpdates(), t.threadCount)
 	if c.Domain.Cycles >= engine.MaxPlannableCycles {
 		return false
 	}
@@ -64,11 +69,12 @@ func (t *tuner) initConfig(c *config, cyclesPerTask int, isBox bool) bool {
 
 // tuneStrip sets c to the fastest config within maxBytes, or to the smallest if none fits.
 func (t *tuner) tuneStrip(c *config, maxBytes uint64) {
-	switch {
-	case !t.initConfig(c, defaultCyclesPerTask, false):
-	case maxBytes == 0 || maxBytes < engine.Unlimited && c.hostBytes() > maxBytes:
+	if !t.initConfig(c, defaultCyclesPerTask, false) {
+		return
+	}
+	if maxBytes == 0 || maxBytes < engine.Unlimited && c.hostBytes() > maxBytes {
 		t.shrinkToBudget(c, maxBytes)
-	default:
+	} else {
 		t.increaseParallelism(c, maxBytes)
 	}
 }
@@ -85,7 +91,8 @@ func (t *tuner) shrinkToBudget(c *config, maxBytes uint64) {
 	if maxBytes == 0 || c.hostBytes() > maxBytes {
 		return
 	}
-	for c.workerCount = workerCount; c.hostBytes() > maxBytes; {
+	c.workerCount = workerCount
+	for c.hostBytes() > maxBytes {
 		c.workerCount /= 2
 	}
 	t.increaseParallelism(c, maxBytes)
@@ -102,17 +109,27 @@ func (t *tuner) tuneBox(c *config, maxBytes uint64) {
 		return
 	}
 	c.bandsInFlight = 1
-	for t.chooseTileSizes(c, math.MaxInt); c.workerCount > 1 && c.hostBytes() > maxBytes; {
+	t.chooseTileSizes(c, math.MaxInt)
+	for c.workerCount > 1 && c.hostBytes() > maxBytes {
 		c.workerCount /= 2
 	}
 }
 
 // choosePortableSizes fills the zero fields of overrides for a processor with 48 KiB of L1 and the widest kernel.
 func choosePortableSizes(domain geometry.Domain, overrides boundary.Sizes) boundary.Sizes {
-	const slabsPerPass, tileSlabs = 2, 128
+	const (
+		slabsPerPass = 2
+		tileSlabs    = 128
+	)
 	t := tuner{spec: &engine.StripSpec{Domain: domain}, caches: cacheSizes{l1: 48 << 10}}
-	bandRows := geometry.RoundUp(min(domain.RowCount(domain.Cycles), cmp.Or(overrides.BandRows, t.maxBandRowsForL1(slabsPerPass))), boundary.RowAlignment)
-	return boundary.Sizes{BandRows: bandRows, TileBricks: cmp.Or(overrides.TileBricks, t.maxPencilBricks(bandRows, slabsPerPass)), TileSlabs: cmp.Or(overrides.TileSlabs, tileSlabs)}
+	bandRows := cmp.Or(overrides.BandRows, t.maxBandRowsForL1(slabsPerPass))
+	bandRows = min(bandRows, domain.RowCount(domain.Cycles))
+	bandRows = geometry.RoundUp(bandRows, boundary.RowAlignment)
+	return boundary.Sizes{
+		BandRows:   bandRows,
+		TileBricks: cmp.Or(overrides.TileBricks, t.maxPencilBricks(bandRows, slabsPerPass)),
+		TileSlabs:  cmp.Or(overrides.TileSlabs, tileSlabs),
+	}
 }
 
 // computeUsableCacheBytes returns the part of a cache for the working set. The rest is for streamed data.
@@ -129,10 +146,13 @@ func (t *tuner) chooseTileSizes(c *config, bandRows int) {
 		c.cyclesPerTask = boundary.CyclesPerRecord
 		return
 	}
-	overrides, n := &t.spec.Sizes, c.Domain.Cycles
-	c.bandRows = geometry.RoundUp(min(max(cmp.Or(overrides.BandRows, bandRows), kernel.Margin), c.Domain.RowCount(n)), c.rowAlignment)
+	overrides := &t.spec.Sizes
+	n := c.Domain.Cycles
+	bandRows = max(cmp.Or(overrides.BandRows, bandRows), kernel.Margin)
+	c.bandRows = geometry.RoundUp(min(bandRows, c.Domain.RowCount(n)), c.rowAlignment)
 	tileBricks := cmp.Or(overrides.TileBricks, t.maxPencilBricks(c.bandRows, t.kernel.SlabsPerPass()))
-	tileSlabs := cmp.Or(overrides.TileSlabs, max(minTileSize, computeUsableCacheBytes(t.caches.l2)/(8*c.stride()*tileBricks)))
+	pencilBytes := 8 * c.stride() * tileBricks
+	tileSlabs := cmp.Or(overrides.TileSlabs, max(minTileSize, computeUsableCacheBytes(t.caches.l2)/pencilBytes))
 	if c.Domain.Symmetry.Is3D {
 		tileSlabs = n + 2
 	}
@@ -153,7 +173,8 @@ func (t *tuner) maxPencilBricks(bandRows, slabsPerPass int) int {
 	if t.meanSlabBricks() < minEfficientPencilBricks && bandRows <= maxBandRows {
 		return kernel.MaxBricks // the diagonal z = w makes most pencils shorter
 	}
-	return min(max(minTileSize, computeUsableCacheBytes(t.caches.l1)/t.workingSetBytesPerBrick(bandRows, slabsPerPass)), kernel.MaxBricks)
+	brickCount := computeUsableCacheBytes(t.caches.l1) / t.workingSetBytesPerBrick(bandRows, slabsPerPass)
+	return min(max(minTileSize, brickCount), kernel.MaxBricks)
 }
 
 // workingSetBytesPerBrick returns the kernel's working set for each brick of a pencil:
@@ -174,10 +195,15 @@ func (t *tuner) meanSlabBricks() int { return t.spec.Domain.Cycles/4 + 1 }
 func (t *tuner) maxBandRowsForL1(slabsPerPass int) int {
 	pencilBricks := min(minEfficientPencilBricks, t.meanSlabBricks())
 	if domain := &t.spec.Domain; domain.Symmetry.Is3D {
-		pencilBricks = min(kernel.MaxBricks, domain.Cycles+1) // a tile is one pencil, which must amortize the whole kernel call
+		// A tile is one pencil, which must amortize the whole kernel call.
+		pencilBricks = min(kernel.MaxBricks, domain.Cycles+1)
 	}
 	bandRows := kernel.MaxLanes
-	for bandRows < maxBandRows && t.workingSetBytesPerBrick(bandRows+kernel.MaxLanes, slabsPerPass)*pencilBricks <= computeUsableCacheBytes(t.caches.l1) {
+	for bandRows < maxBandRows {
+		workingSetBytes := t.workingSetBytesPerBrick(bandRows+kernel.MaxLanes, slabsPerPass) * pencilBricks
+		if workingSetBytes > computeUsableCacheBytes(t.caches.l1) {
+			break
+		}
 		bandRows += kernel.MaxLanes
 	}
 	return bandRows
@@ -200,38 +226,53 @@ func (t *tuner) increaseParallelism(c *config, maxBytes uint64) {
 	}
 	tryAddBuffer := func() bool { return trySet(&c.bandsInFlight, c.bandsInFlight+1) }
 	shortenTiles := func(minSlabs int) {
-		for t.spec.Sizes.TileSlabs == 0 && !c.Domain.Symmetry.Is3D && !c.reusesColumnBuffer() && c.lacksParallelism() && c.tiling.TileSlabs > minSlabs &&
-			trySet(&c.tiling.TileSlabs, max(minSlabs, c.tiling.TileSlabs*7/8)) {
+		if t.spec.Sizes.TileSlabs != 0 || c.Domain.Symmetry.Is3D {
+			return
+		}
+		for !c.reusesColumnBuffer() && c.lacksParallelism() && c.tiling.TileSlabs > minSlabs {
+			if !trySet(&c.tiling.TileSlabs, max(minSlabs, c.tiling.TileSlabs*7/8)) {
+				return
+			}
 		}
 	}
 	// Workers in different bands share only the row halos.
 	offsets := c.computeOffsets()
-	extraBufferCount := int(min(max(extraBufferFraction*float64(offsets.end), minExtraBufferBytes/8), maxExtraBufferBytes/8) / float64(offsets.bufferWords))
-	for c.bandsInFlight <= extraBufferCount && tryAddBuffer() {
+	extraWords := min(max(extraBufferFraction*float64(offsets.end), minExtraBufferBytes/8), maxExtraBufferBytes/8)
+	extraBufferCount := int(extraWords / float64(offsets.bufferWords))
+	for c.bandsInFlight <= extraBufferCount {
+		if !tryAddBuffer() {
+			break
+		}
 	}
 	shortenTiles(minEfficientTileSlabs)
-	for c.lacksParallelism() && tryAddBuffer() {
+	for c.lacksParallelism() {
+		if !tryAddBuffer() {
+			break
+		}
 	}
 	shortenTiles(2 * minTileSize)
 	c.pipelineBands(c.Domain.Symmetry.CountLayersBeforeCycle(c.Domain.Cycles+1), maxBytes)
 }
 
-// pipelineBands makes tasks smaller until every worker can run in its own band. A task depends on the same task of the
-// previous band, so the pipeline depth is layerCount, the layers that a band computes, divided by those of the largest task.
+// pipelineBands makes tasks smaller until every worker can run in its own band. A task depends on
+// the same task of the previous band, so the pipeline depth is layerCount, the layers that a band
+// computes, divided by those of the largest task.
 func (c *config) pipelineBands(layerCount int64, maxBytes uint64) {
 	const bandsPerWorker = 2
 	n := c.Domain.Cycles
 	symmetry := c.Domain.Symmetry
 	workerCount := float64(c.workerCount)
-	tileLayers := min(float64(c.tiling.TileBricks)*float64(min(c.tiling.TileSlabs, symmetry.SlabCount(n))), float64(symmetry.LayerCount(n)))
+	tileSlabs := min(c.tiling.TileSlabs, symmetry.SlabCount(n))
+	tileLayerCount := min(float64(c.tiling.TileBricks)*float64(tileSlabs), float64(symmetry.LayerCount(n)))
 	pipelineDepth := func(c *config) float64 {
-		return float64(c.columnGroupCount) * max(1, float64(layerCount)/(float64(c.cyclesPerTask)*tileLayers))
+		return float64(c.columnGroupCount) * max(1, float64(layerCount)/(float64(c.cyclesPerTask)*tileLayerCount))
 	}
 	if c.bandsInFlight == 1 || pipelineDepth(c) >= workerCount {
 		return
 	}
 	candidate := *c
-	candidate.columnGroupCount = min(int(math.Ceil(bandsPerWorker*workerCount/pipelineDepth(c))), c.Strip.ColumnCount())
+	groupCount := int(math.Ceil(bandsPerWorker * workerCount / pipelineDepth(c)))
+	candidate.columnGroupCount = min(groupCount, c.Strip.ColumnCount())
 	for pipelineDepth(&candidate) < workerCount && candidate.cyclesPerTask > 1 && !c.HasBoundary() {
 		candidate.cyclesPerTask /= 2
 	}
@@ -250,10 +291,14 @@ func (c *config) pipelineBands(layerCount int64, maxBytes uint64) {
 // of one band is its number of tasks, divided by the length of the critical path.
 func (c *config) lacksParallelism() bool {
 	const tasksPerWorker = 1.2
-	n, symmetry := float64(c.Domain.Cycles), c.Domain.Symmetry
+	n := float64(c.Domain.Cycles)
+	symmetry := c.Domain.Symmetry
 	tileBricks := float64(c.tiling.TileBricks)
 	tileSlabs := float64(min(c.tiling.TileSlabs, symmetry.SlabCount(c.Domain.Cycles)))
-	taskCount := float64(symmetry.CountLayersBeforeCycle(c.Domain.Cycles+1)) / (defaultCyclesPerTask * tileBricks * tileSlabs)
+	layerCount := float64(symmetry.CountLayersBeforeCycle(c.Domain.Cycles + 1))
+	taskCount := layerCount / (defaultCyclesPerTask * tileBricks * tileSlabs)
 	criticalPath := n/defaultCyclesPerTask + n/tileBricks + n/float64(c.tiling.TileSlabs)
-	return float64(c.bandsInFlight)*max(1, taskCount/criticalPath) < min(tasksPerWorker*float64(c.workerCount), 2*float64(c.workerCount-1))
+	parallelism := float64(c.bandsInFlight) * max(1, taskCount/criticalPath)
+	requiredParallelism := min(tasksPerWorker*float64(c.workerCount), 2*float64(c.workerCount-1))
+	return parallelism < requiredParallelism
 }

@@ -12,7 +12,10 @@ import (
 )
 
 // modelEngine has the fastest kernel, with 48 KiB of L1 and 1 MiB of L2 for each worker.
-var modelEngine = &Engine{kernel.Supported()[0], func(int) cacheSizes { return cacheSizes{48 << 10, 1 << 20} }}
+var modelEngine = &Engine{
+	kernel:    kernel.Supported()[0],
+	getCaches: func(int) cacheSizes { return cacheSizes{l1: 48 << 10, l2: 1 << 20} },
+}
 
 func newFullSpec(width, height int, is3D bool, n int) engine.StripSpec {
 	domain := geometry.NewDomain(image.Rect(0, 0, width, height), geometry.Symmetry{Is3D: is3D}, n)
@@ -20,20 +23,26 @@ func newFullSpec(width, height int, is3D bool, n int) engine.StripSpec {
 }
 
 func (e *Engine) newConfig(spec engine.StripSpec, threadCount int, maxBytes uint64) (c config) {
-	new(e.newTuner(&spec, engine.Limits{ThreadCount: threadCount})).tuneStrip(&c, maxBytes)
+	t := e.newTuner(&spec, engine.Limits{ThreadCount: threadCount})
+	t.tuneStrip(&c, maxBytes)
 	return c
 }
 
 func TestFootprintFitsAnyLimitAboveMinimum(t *testing.T) {
+	estimators := []func(engine.StripSpec, engine.Limits) engine.Footprint{
+		modelEngine.EstimateFootprint,
+		modelEngine.EstimateBoxFootprint,
+	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 300 {
 		spec := newFullSpec(1+random.IntN(3000), 1+random.IntN(3000), random.IntN(2) == 0, random.IntN(500))
 		limits := engine.Limits{ThreadCount: 1 << random.IntN(13)}
-		for _, estimate := range []func(engine.StripSpec, engine.Limits) engine.Footprint{modelEngine.EstimateFootprint, modelEngine.EstimateBoxFootprint} {
+		for _, estimate := range estimators {
 			smallest := estimate(spec, limits.WithBytes(0)).HostBytes
 			fastest := estimate(spec, limits.WithBytes(engine.Unlimited)).HostBytes
 			limits.HostBytes = smallest + random.Uint64N(1+max(smallest, fastest)-smallest)
-			if got := estimate(spec, limits); !got.Fits(limits) || got.ThreadCount < 1 || got.ThreadCount > limits.ThreadCount {
+			got := estimate(spec, limits)
+			if !got.Fits(limits) || got.ThreadCount < 1 || got.ThreadCount > limits.ThreadCount {
 				t.Fatalf("footprint of %+v = %+v, expected one within %+v", spec, got, limits)
 			}
 		}
@@ -43,10 +52,17 @@ func TestFootprintFitsAnyLimitAboveMinimum(t *testing.T) {
 // Each task depends on the same task of the previous band, so a band of one task would serialize the run.
 func TestShortRunsHaveTasksForAllWorkers(t *testing.T) {
 	const workerCount = 4
-	for _, spec := range []engine.StripSpec{newFullSpec(4096, 4096, false, 6), newFullSpec(1000, 700, false, 30), newFullSpec(1, 65536, false, 30)} {
+	specs := []engine.StripSpec{
+		newFullSpec(4096, 4096, false, 6),
+		newFullSpec(1000, 700, false, 30),
+		newFullSpec(1, 65536, false, 30),
+	}
+	for _, spec := range specs {
 		c := modelEngine.newConfig(spec, workerCount, engine.Unlimited)
-		if taskCount := c.columnGroupCount * geometry.CeilDiv(spec.Domain.Cycles+1, c.cyclesPerTask); min(taskCount, c.bandsInFlight) < workerCount {
-			t.Errorf("tuneStrip(%+v) has %d bands in flight of %d tasks each, expected at least %d of both", spec.Domain, c.bandsInFlight, taskCount, workerCount)
+		taskCount := c.columnGroupCount * geometry.CeilDiv(spec.Domain.Cycles+1, c.cyclesPerTask)
+		if min(taskCount, c.bandsInFlight) < workerCount {
+			t.Errorf("tuneStrip(%+v) has %d bands in flight of %d tasks each, expected at least %d of both",
+				spec.Domain, c.bandsInFlight, taskCount, workerCount)
 		}
 	}
 }
@@ -55,7 +71,8 @@ func TestShortRunsHaveTasksForAllWorkers(t *testing.T) {
 func TestShortRunKeepsTileSizeOverrides(t *testing.T) {
 	spec := newFullSpec(3, 3, false, 15)
 	spec.Sizes = boundary.Sizes{TileBricks: 16, TileSlabs: 16}
-	if got := modelEngine.EstimateFootprint(spec, engine.Limits{HostBytes: engine.Unlimited, ThreadCount: 1}); got.TileZ != 16 || got.TileW != 16 {
+	got := modelEngine.EstimateFootprint(spec, engine.Limits{HostBytes: engine.Unlimited, ThreadCount: 1})
+	if got.TileZ != 16 || got.TileW != 16 {
 		t.Errorf("EstimateFootprint(%+v) has tiles of %d × %d, expected 16 × 16", spec.Sizes, got.TileZ, got.TileW)
 	}
 }

@@ -16,11 +16,12 @@ const extentShrinkInterval = 4
 
 // A worker is the scratch space of one goroutine that computes cells.
 type worker struct {
-	sweep                               *stripSweep
-	partialSumsOffset, columnHaloOffset int          // in the arena
-	taps                                []engine.Tap // those that request a cycle of the current task
-	codec                               *boundary.Codec
-	cycles                              [maxCyclesPerTask]taskCycle
+	sweep             *stripSweep
+	partialSumsOffset int          // arena offset of the worker's partial sums
+	columnHaloOffset  int          // arena offset of the worker's column halos
+	taps              []engine.Tap // the taps that request a cycle of the current task
+	codec             *boundary.Codec
+	cycles            [maxCyclesPerTask]taskCycle
 }
 
 // getCodec returns w.codec, which it allocates on first use.
@@ -34,26 +35,30 @@ func (w *worker) getCodec() *boundary.Codec {
 // A taskCycle is the state of one cycle of a task that all its columns share.
 type taskCycle struct {
 	tile       geometry.Tile
-	rowCount   int // to compute
-	haloOffset int // of the column halo in the arena
+	rowCount   int // number of rows to compute
+	haloOffset int // arena offset of the column halo
 
-	// Results of extentIndex.tileOffset: for the tile, and in the previous cycle for its block and that block's predecessors.
+	// Results of extentIndex.tileOffset: for the tile, and in the
+	// previous cycle for its block and that block's predecessors.
 	extents, previousExtents         int
 	predecessorExtents               [3]int
-	columnCount, previousColumnCount int // the columns that have extents in those two cycles
+	columnCount, previousColumnCount int // numbers of columns that have extents in this cycle and the previous one
 
 	isCounted  bool
-	population int64 // of the columns computed so far, with multiplicities
+	population int64 // active cells in the columns computed so far, with multiplicities
 }
 
 func (c *taskCycle) haloEnd() int { return c.haloOffset + c.tile.SlabCount()*c.rowCount }
 
 // runTask takes each column in turn through all cycles of task, so that the column stays in the cache.
 func (w *worker) runTask(ctx context.Context, b *bandBuffer, task schedule.Task) error {
-	s, c := w.sweep, &w.sweep.config
+	s := w.sweep
+	c := &s.config
 	cycles := w.cycles[:task.LastCycle-task.FirstCycle+1]
-	for i, haloOffset := 0, w.findColumnHalos(task); i < len(cycles); i, haloOffset = i+1, cycles[i].haloEnd() {
+	haloOffset := w.findColumnHalos(task)
+	for i := range cycles {
 		w.initTaskCycle(&cycles[i], b, task.Block, task.FirstCycle+i, haloOffset)
+		haloOffset = cycles[i].haloEnd()
 	}
 	if err := w.readBoundaryRecord(b, task, cycles); err != nil {
 		return err
@@ -62,14 +67,19 @@ func (w *worker) runTask(ctx context.Context, b *bandBuffer, task schedule.Task)
 	reusedByLaterBand := task.Band+len(s.buffers) < c.bandCount()
 	reusesColumnBuffer := c.reusesColumnBuffer()
 	firstColumn := c.columnGroupStart(task.ColumnGroup)
-	for column, end := firstColumn, firstColumn+c.taskColumnCount(task, task.LastCycle); column < end; column++ {
+	endColumn := firstColumn + c.taskColumnCount(task, task.LastCycle)
+	for column := firstColumn; column < endColumn; column++ {
 		needsClearing := reusedByLaterBand || reusesColumnBuffer && column+1 < c.Strip.ColumnCount()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		for i := range cycles {
 			cycle := &cycles[i]
-			if column >= cycle.columnCount || !w.stepColumn(b, cycle, column) {
+			if column >= cycle.columnCount {
+				continue
+			}
+			isNonempty := w.stepColumn(b, cycle, column)
+			if !isNonempty {
 				continue
 			}
 			computed := cycle.tile.Intersect(b.extents[cycle.extents+column])
@@ -93,7 +103,8 @@ func (w *worker) runTask(ctx context.Context, b *bandBuffer, task schedule.Task)
 
 // initTaskCycle initializes cycle for computing block of b at cycle t, with its column halo at haloOffset.
 func (w *worker) initTaskCycle(cycle *taskCycle, b *bandBuffer, block geometry.Block, t, haloOffset int) {
-	s, c := w.sweep, &w.sweep.config
+	s := w.sweep
+	c := &s.config
 	cycle.tile = c.tiling.Tile(block, t)
 	cycle.extents = s.extentIndexes[t].tileOffset(block)
 	cycle.columnCount = s.extentIndexes[t].columnCount
@@ -105,11 +116,15 @@ func (w *worker) initTaskCycle(cycle *taskCycle, b *bandBuffer, block geometry.B
 	if t <= b.firstCycle {
 		return
 	}
-	previous, predecessors := &s.extentIndexes[t-1], &cycle.predecessorExtents
+	previous := &s.extentIndexes[t-1]
+	predecessors := &cycle.predecessorExtents
 	cycle.previousExtents = previous.tileOffset(block)
 	cycle.previousColumnCount = previous.columnCount
 	if block == previous.tiles.First {
-		predecessors[0], predecessors[1], predecessors[2] = noTile, noTile, noTile // copying an array literal causes a store-forwarding stall
+		// Copying an array literal causes a store-forwarding stall.
+		predecessors[0] = noTile
+		predecessors[1] = noTile
+		predecessors[2] = noTile
 		return
 	}
 	for i, predecessor := range block.Predecessors() {
@@ -120,12 +135,15 @@ func (w *worker) initTaskCycle(cycle *taskCycle, b *bandBuffer, block geometry.B
 // stepColumn computes column of cycle.tile, and reports whether its extent is nonempty. The previous
 // column of the same cycle, and the same column of the previous cycle, must have been computed.
 func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
-	s, t, extent := w.sweep, cycle.tile.Cycle, &b.extents[cycle.extents+column]
+	s := w.sweep
+	t := cycle.tile.Cycle
+	extent := &b.extents[cycle.extents+column]
 	if t == 0 {
 		b.loadColumn(s.request.Start, column)
 		*extent = b.expandExtent(geometry.Extent{}, cycle.tile, column)
 		if cycle.isCounted {
-			cycle.population += b.countCells(0, kernel.StridedBricks{First: b.brickOffset(0, column, 0, 0), Stride: b.stride, BrickCount: 1})
+			startBrick := kernel.StridedBricks{First: b.brickOffset(0, column, 0, 0), Stride: b.stride, BrickCount: 1}
+			cycle.population += b.countCells(0, startBrick)
 		}
 		return !extent.Empty()
 	}
@@ -151,7 +169,9 @@ func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
 		s.rowHalos.locateTile(&rowHalo, cycle.tile, column)
 	}
 	if s.arena.Mapped() {
-		s.arena.Prefault(b.brickOffset(t, column, tile.Z0, tile.W0), b.brickOffset(t, column, tile.Z0, int(tile.WEnd)-1)+1)
+		firstSlabOffset := b.brickOffset(t, column, tile.Z0, tile.W0)
+		lastSlabOffset := b.brickOffset(t, column, tile.Z0, int(tile.WEnd)-1)
+		s.arena.Prefault(firstSlabOffset, lastSlabOffset+1)
 		s.arena.Prefault(rowHalo.offset, rowHalo.end)
 	}
 	if len(w.taps) > 0 && t == s.config.Domain.Cycles {
@@ -160,7 +180,8 @@ func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
 	}
 	w.callKernel(b, cycle, tile, column, int(input.WEnd), &rowHalo)
 	if storesRowHalo {
-		s.rowHalos.extents[cycle.extents+column] = b.scanExtent(geometry.Extent{}, tile, kernel.Margin, rowHalo.slabOffset)
+		rowHaloExtent := b.scanExtent(geometry.Extent{}, tile, kernel.Margin, rowHalo.slabOffset)
+		s.rowHalos.extents[cycle.extents+column] = rowHaloExtent
 	}
 	// A smaller extent saves work only in later cycles, so the last cycle is not scanned.
 	*extent = tile.Extent
@@ -171,7 +192,9 @@ func (w *worker) stepColumn(b *bandBuffer, cycle *taskCycle, column int) bool {
 }
 
 // callKernel computes tile, which is a part of cycle.tile, in column. The input slabs from inputWEnd on are empty.
-func (w *worker) callKernel(b *bandBuffer, cycle *taskCycle, tile geometry.Tile, column, inputWEnd int, rowHalo *rowHaloTile) {
+func (w *worker) callKernel(
+	b *bandBuffer, cycle *taskCycle, tile geometry.Tile, column, inputWEnd int, rowHalo *rowHaloTile,
+) {
 	b.fillGhostLayers(tile, column, inputWEnd)
 	var args kernel.TileColumn // copying a struct literal causes a store-forwarding stall
 	args.Stride = b.stride
@@ -182,8 +205,10 @@ func (w *worker) callKernel(b *bandBuffer, cycle *taskCycle, tile geometry.Tile,
 	args.OnSymmetryPlane = tile.Z0 == 0
 	args.First = b.brickOffset(tile.Cycle, column, tile.Z0, tile.W0)
 	args.Pitch = b.slabPitch(tile.Cycle, tile.W0)
-	args.NonemptySlabs, args.ZeroSlab = inputWEnd-(tile.W0-1), zeroSlabOffset
-	args.PartialSums, args.ColumnHalo = w.partialSumsOffset, cycle.haloOffset
+	args.NonemptySlabs = inputWEnd - (tile.W0 - 1)
+	args.ZeroSlab = zeroSlabOffset
+	args.PartialSums = w.partialSumsOffset
+	args.ColumnHalo = cycle.haloOffset
 	args.RowHalo = rowHalo.slabOffset(int(tile.WEnd) - 1)
 	args.RowHaloBricks = rowHalo.brickCount
 	if b.symmetry.Is3D {
@@ -192,7 +217,9 @@ func (w *worker) callKernel(b *bandBuffer, cycle *taskCycle, tile geometry.Tile,
 		args.NonemptySlabs = inputWEnd
 		args.Pitch = 0
 	}
-	if population := b.kernel.Step(b.words, &args, cycle.isCounted); cycle.isCounted {
-		cycle.population += int64(b.symmetry.InteriorMultiplicity())*int64(population) - b.computeSymmetryOvercount(tile, column)
+	population := b.kernel.Step(b.words, &args, cycle.isCounted)
+	if cycle.isCounted {
+		overcount := b.computeSymmetryOvercount(tile, column)
+		cycle.population += int64(b.symmetry.InteriorMultiplicity())*int64(population) - overcount
 	}
 }

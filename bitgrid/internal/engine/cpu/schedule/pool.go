@@ -38,7 +38,8 @@ func (s *Scheduler) Run(ctx context.Context, graph TaskGraph, config PoolConfig,
 	}
 	s.Reset(graph)
 	p := &workerPool{scheduler: s, executor: executor, asyncIO: config.AsyncIO}
-	p.taskReady.L, p.bandReady.L = &p.mutex, &p.mutex
+	p.taskReady.L = &p.mutex
+	p.bandReady.L = &p.mutex
 	p.runWorkers(ctx, config.WorkerCount)
 	return p.err
 }
@@ -61,9 +62,17 @@ func runSerial(ctx context.Context, graph *TaskGraph, executor Executor) error {
 	return nil
 }
 
-func runBlock(ctx context.Context, graph *TaskGraph, executor Executor, band int, block geometry.Block, bandFirstCycle int) error {
-	for first, last := graph.blockCycles(block, bandFirstCycle); first <= last; {
-		task := Task{band, block, first, graph.taskLastCycle(first, last), 0}
+func runBlock(
+	ctx context.Context, graph *TaskGraph, executor Executor, band int, block geometry.Block, bandFirstCycle int,
+) error {
+	first, last := graph.blockCycles(block, bandFirstCycle)
+	for first <= last {
+		task := Task{
+			Band:       band,
+			Block:      block,
+			FirstCycle: first,
+			LastCycle:  graph.taskLastCycle(first, last),
+		}
 		for task.ColumnGroup = range graph.ColumnGroupCount {
 			if err := executor.RunTask(ctx, 0, task); err != nil {
 				return err
@@ -82,7 +91,7 @@ type workerPool struct {
 	wakeCount atomic.Uint32 // incremented whenever a worker is woken
 
 	mutex                  sync.Mutex // guards the fields below
-	taskReady, bandReady   sync.Cond  // for workers, and for I/O workers
+	taskReady, bandReady   sync.Cond  // the conditions that workers and I/O workers wait on, respectively
 	scheduler              *Scheduler
 	inBeginBand, inEndBand bool // a call of that method is in progress
 	spinning               bool // a worker is spinning in waitForTask
@@ -97,7 +106,8 @@ func (p *workerPool) runWorkers(ctx context.Context, workerCount int) {
 	p.group, ctx = workgroup.New(ctx)
 	defer p.group.Wait()               // its error is p.err
 	defer p.stop(workgroup.ErrAborted) // has an effect only if this goroutine panics or exits
-	defer context.AfterFunc(ctx, func() { p.stop(ctx.Err()) })()
+	unregisterStop := context.AfterFunc(ctx, func() { p.stop(ctx.Err()) })
+	defer unregisterStop()
 	startWorker := func(workerIndex int) {
 		p.group.Go(func() error {
 			p.runWorkerLoop(ctx, workerIndex)
@@ -120,10 +130,11 @@ func (p *workerPool) runWorkerLoop(ctx context.Context, workerIndex int) {
 	var task Task
 	var hasTask bool
 	for p.err == nil && !p.scheduler.Done() {
-		if !hasTask && (workerIndex == ioWorkerIndex || !p.asyncIO) && p.advanceBands(ctx) {
+		isIOWorker := workerIndex == ioWorkerIndex
+		if !hasTask && (isIOWorker || !p.asyncIO) && p.advanceBands(ctx) {
 			continue
 		}
-		if workerIndex == ioWorkerIndex {
+		if isIOWorker {
 			p.bandReady.Wait()
 			continue
 		}
@@ -151,7 +162,8 @@ func (p *workerPool) waitForTask() {
 	if !p.spinning {
 		p.spinning = true
 		p.mutex.Unlock()
-		// The clock of testing/synctest does not advance during a spin, so the iterations are bounded too. Each takes over 1 ns.
+		// The clock of testing/synctest does not advance during a spin,
+		// so the iterations are bounded too. Each takes over 1 ns.
 		startTime := time.Now()
 		maxIterations := spinTimeout.Nanoseconds()
 		for maxIterations > 0 && p.wakeCount.Load() == wakeCount && time.Since(startTime) < spinTimeout {
@@ -181,7 +193,11 @@ func (p *workerPool) advanceBands(ctx context.Context) bool {
 	}
 	p.inBeginBand = true
 	var firstCycle int
-	if p.callUnlocked(func() (err error) { firstCycle, err = p.executor.BeginBand(ctx, band); return err }) {
+	beginBand := func() (err error) {
+		firstCycle, err = p.executor.BeginBand(ctx, band)
+		return err
+	}
+	if p.callUnlocked(beginBand) {
 		p.inBeginBand = false
 		p.scheduler.OpenBand(firstCycle)
 		p.wakeWorker()
@@ -221,7 +237,8 @@ func (p *workerPool) wakeIOWorker() {
 		return
 	}
 	_, canClose := p.scheduler.NextBandToClose()
-	if _, canOpen := p.scheduler.NextBandToOpen(); canClose && !p.inEndBand || canOpen && !p.inBeginBand {
+	_, canOpen := p.scheduler.NextBandToOpen()
+	if canClose && !p.inEndBand || canOpen && !p.inBeginBand {
 		p.bandReady.Signal()
 	}
 }
@@ -239,7 +256,8 @@ func (p *workerPool) stop(err error) {
 	p.fail(err)
 }
 
-// fail makes all workers return, and Run return err. It has no effect after an earlier failure, or once all bands are closed.
+// fail makes all workers return, and Run return err. It has no
+// effect after an earlier failure, or once all bands are closed.
 func (p *workerPool) fail(err error) {
 	if p.stopped {
 		return

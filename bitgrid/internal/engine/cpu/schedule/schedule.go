@@ -20,7 +20,7 @@ const MaxBandsInFlight = 64
 type TaskGraph struct {
 	Tiling                geometry.Tiling
 	FirstCycle, LastCycle int
-	CyclesPerTask         int // no task crosses a multiple of it
+	CyclesPerTask         int // the cycles in a full task; no task crosses a multiple of it
 	ColumnGroupCount      int // the number of tasks for the same cycles of a block, at least 1
 	BandCount             int
 	BandsInFlight         int // the maximum number of open bands
@@ -64,10 +64,10 @@ type Scheduler struct {
 }
 
 type bandState struct {
-	blocks        []blockState // by grid.Index
-	head, tail    int32        // the queue of ready blocks, valid if the band's bit in readyMask is set
-	pendingBlocks int
-	runningTasks  int
+	blocks            []blockState // the state of each block, indexed by grid.Index
+	head, tail        int32        // the queue of ready blocks, valid if the band's bit in readyMask is set
+	pendingBlockCount int
+	runningTaskCount  int
 }
 
 type blockState struct {
@@ -82,7 +82,11 @@ const blockDone = math.MaxInt32
 
 // Reset initializes s for graph, with no band open. It reuses s's allocations.
 func (s *Scheduler) Reset(graph TaskGraph) {
-	*s = Scheduler{graph: graph, grid: graph.Tiling.Grid(graph.FirstCycle, graph.LastCycle), bands: slices.Grow(s.bands[:0], graph.BandsInFlight)[:graph.BandsInFlight]}
+	*s = Scheduler{
+		graph: graph,
+		grid:  graph.Tiling.Grid(graph.FirstCycle, graph.LastCycle),
+		bands: slices.Grow(s.bands[:0], graph.BandsInFlight)[:graph.BandsInFlight],
+	}
 	for i, b := range s.bands {
 		s.bands[i] = bandState{blocks: slices.Grow(b.blocks[:0], s.grid.Size())[:s.grid.Size()]}
 	}
@@ -100,13 +104,13 @@ func (s *Scheduler) NextBandToOpen() (band int, ok bool) {
 // firstCycle, which must not be less than that of the previous band.
 func (s *Scheduler) OpenBand(firstCycle int) {
 	band := s.nextBand
-	b := s.bandState(s.nextBand)
+	b := s.bandState(band)
 	s.nextBand++
 	for i := range b.blocks {
 		b.blocks[i] = blockState{nextCycle: blockDone}
 		if first, last := s.graph.blockCycles(s.grid.Block(i), firstCycle); first <= last {
 			b.blocks[i] = blockState{nextCycle: int32(first), lastCycle: int32(last)}
-			b.pendingBlocks++
+			b.pendingBlockCount++
 			s.enqueueIfReady(band, s.grid.Block(i))
 		}
 	}
@@ -114,14 +118,14 @@ func (s *Scheduler) OpenBand(firstCycle int) {
 
 // NextBandToClose returns the first open band, and whether it exists and all its tasks are complete.
 func (s *Scheduler) NextBandToClose() (band int, ok bool) {
-	return s.firstBand, s.firstBand < s.nextBand && s.bandState(s.firstBand).pendingBlocks == 0
+	return s.firstBand, s.firstBand < s.nextBand && s.bandState(s.firstBand).pendingBlockCount == 0
 }
 
 // CloseBand closes the result of NextBandToClose.
 func (s *Scheduler) CloseBand() {
 	s.firstBand++
-	s.readyMask = s.readyMask >> 1
-	s.runningMask = s.runningMask >> 1
+	s.readyMask >>= 1
+	s.runningMask >>= 1
 }
 
 // HasReadyTask reports whether DequeueTask would return a task.
@@ -149,7 +153,7 @@ func (s *Scheduler) DequeueTask(previousBand int) (Task, bool) {
 	if index == b.tail {
 		s.readyMask &^= s.bandBit(band)
 	}
-	b.runningTasks++
+	b.runningTaskCount++
 	s.runningMask |= s.bandBit(band)
 	return s.nextTask(band, s.grid.Block(int(index)), &b.blocks[index]), true
 }
@@ -161,11 +165,12 @@ func (s *Scheduler) CompleteTask(task Task) (next Task, ok bool) {
 	state := s.findBlock(task.Band, task.Block)
 	state.nextGroup++
 	if int(state.nextGroup) == s.graph.ColumnGroupCount {
-		state.nextCycle, state.nextGroup = int32(task.LastCycle+1), 0
+		state.nextCycle = int32(task.LastCycle + 1)
+		state.nextGroup = 0
 	}
 	if state.nextCycle > state.lastCycle {
 		state.nextCycle = blockDone
-		b.pendingBlocks--
+		b.pendingBlockCount--
 	}
 	for _, successor := range task.Block.Successors() {
 		s.enqueueIfReady(task.Band, successor)
@@ -176,8 +181,8 @@ func (s *Scheduler) CompleteTask(task Task) (next Task, ok bool) {
 		return next, true
 	}
 	state.claimed = false
-	b.runningTasks--
-	if b.runningTasks == 0 {
+	b.runningTaskCount--
+	if b.runningTaskCount == 0 {
 		s.runningMask &^= s.bandBit(task.Band)
 	}
 	return task, false
@@ -196,12 +201,19 @@ func (s *Scheduler) enqueueIfReady(band int, block geometry.Block) {
 	} else {
 		b.blocks[b.tail].nextInQueue = int32(index)
 	}
-	state.claimed, b.tail = true, int32(index)
+	b.tail = int32(index)
+	state.claimed = true
 	s.readyMask |= s.bandBit(band)
 }
 
 func (s *Scheduler) nextTask(band int, block geometry.Block, state *blockState) Task {
-	return Task{band, block, int(state.nextCycle), s.graph.taskLastCycle(int(state.nextCycle), int(state.lastCycle)), int(state.nextGroup)}
+	return Task{
+		Band:        band,
+		Block:       block,
+		FirstCycle:  int(state.nextCycle),
+		LastCycle:   s.graph.taskLastCycle(int(state.nextCycle), int(state.lastCycle)),
+		ColumnGroup: int(state.nextGroup),
+	}
 }
 
 func (s *Scheduler) isReady(task Task) bool {
@@ -209,7 +221,11 @@ func (s *Scheduler) isReady(task Task) bool {
 		if dependency == nil || int(dependency.nextCycle) > task.LastCycle {
 			return false
 		}
-		return int(dependency.nextGroup) <= task.ColumnGroup || int(dependency.nextCycle)/s.graph.CyclesPerTask < task.LastCycle/s.graph.CyclesPerTask
+		if int(dependency.nextGroup) <= task.ColumnGroup {
+			return true
+		}
+		// The column group is complete, but possibly only for the cycles of an earlier task.
+		return int(dependency.nextCycle)/s.graph.CyclesPerTask < task.LastCycle/s.graph.CyclesPerTask
 	}
 	for _, predecessor := range task.Block.Predecessors() {
 		if isPending(s.findBlock(task.Band, predecessor)) {

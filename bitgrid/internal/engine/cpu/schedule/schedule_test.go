@@ -13,12 +13,24 @@ import (
 )
 
 func randomGraph(random *rand.Rand) TaskGraph {
-	tiling := geometry.Tiling{Symmetry: geometry.Symmetry{Is3D: random.IntN(3) == 0}, TileBricks: 2 + random.IntN(6), TileSlabs: 2 + random.IntN(9)}
+	tiling := geometry.Tiling{
+		Symmetry:   geometry.Symmetry{Is3D: random.IntN(3) == 0},
+		TileBricks: 2 + random.IntN(6),
+		TileSlabs:  2 + random.IntN(9),
+	}
 	lastCycle := random.IntN(30)
 	if tiling.Symmetry.Is3D {
 		tiling.TileSlabs = lastCycle + 2
 	}
-	return TaskGraph{tiling, random.IntN(2) * random.IntN(lastCycle+1), lastCycle, 1 + random.IntN(8), 1 + random.IntN(3), 1 + random.IntN(9), 1 + random.IntN(4)}
+	return TaskGraph{
+		Tiling:           tiling,
+		FirstCycle:       random.IntN(2) * random.IntN(lastCycle+1),
+		LastCycle:        lastCycle,
+		CyclesPerTask:    1 + random.IntN(8),
+		ColumnGroupCount: 1 + random.IntN(3),
+		BandCount:        1 + random.IntN(9),
+		BandsInFlight:    1 + random.IntN(4),
+	}
 }
 
 // A checkingExecutor returns an error from any call that violates a dependency.
@@ -26,7 +38,7 @@ type checkingExecutor struct {
 	graph                  TaskGraph
 	mutex                  sync.Mutex
 	completed              map[step]bool
-	begunCount, endedCount int // of bands
+	begunCount, endedCount int // the numbers of bands that have begun and ended
 }
 
 // A step is one cycle of a task.
@@ -45,15 +57,18 @@ func (e *checkingExecutor) bandFirstCycle(band int) int { return min(2*band, e.g
 // isPending reports whether s is in the graph and has not been run.
 func (e *checkingExecutor) isPending(s step) bool {
 	first, last := e.graph.Tiling.CycleRange(s.block)
-	return min(s.band, s.block.IndexW, s.block.IndexZ, s.columnGroup) >= 0 &&
-		max(first, e.graph.FirstCycle, e.bandFirstCycle(s.band)) <= s.cycle && s.cycle <= min(last, e.graph.LastCycle) && !e.completed[s]
+	first = max(first, e.graph.FirstCycle, e.bandFirstCycle(s.band))
+	last = min(last, e.graph.LastCycle)
+	hasValidIndexes := min(s.band, s.block.IndexW, s.block.IndexZ, s.columnGroup) >= 0
+	return hasValidIndexes && first <= s.cycle && s.cycle <= last && !e.completed[s]
 }
 
 func (e *checkingExecutor) BeginBand(_ context.Context, band int) (int, error) {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if band != e.begunCount || band-e.endedCount >= e.graph.BandsInFlight {
-		return 0, fmt.Errorf("BeginBand(%d) after %d bands have ended, expected band %d with fewer than %d open", band, e.endedCount, e.begunCount, e.graph.BandsInFlight)
+		return 0, fmt.Errorf("BeginBand(%d) after %d bands have ended, expected band %d with fewer than %d open",
+			band, e.endedCount, e.begunCount, e.graph.BandsInFlight)
 	}
 	e.begunCount++
 	return e.bandFirstCycle(band), nil
@@ -63,17 +78,25 @@ func (e *checkingExecutor) RunTask(_ context.Context, _ int, task Task) error {
 	e.mutex.Lock()
 	defer e.mutex.Unlock()
 	if task.Band >= e.begunCount || task.FirstCycle/e.graph.CyclesPerTask != task.LastCycle/e.graph.CyclesPerTask {
-		return fmt.Errorf("RunTask(%+v), expected an open band and cycles that cross no multiple of %d", task, e.graph.CyclesPerTask)
+		return fmt.Errorf("RunTask(%+v), expected an open band and cycles that cross no multiple of %d",
+			task, e.graph.CyclesPerTask)
 	}
-	band, block, group := task.Band, task.Block, task.ColumnGroup
+	band := task.Band
+	block := task.Block
+	group := task.ColumnGroup
 	for cycle := task.FirstCycle; cycle <= task.LastCycle; cycle++ {
 		current := step{band, cycle, block, group}
 		if !e.isPending(current) {
 			return fmt.Errorf("RunTask(%+v) repeats cycle %d or is outside the graph", task, cycle)
 		}
-		dependencies := []step{{band - 1, cycle, block, group}, {band, cycle - 1, block, group}, {band, cycle, block, group - 1}}
+		dependencies := []step{
+			{band - 1, cycle, block, group},
+			{band, cycle - 1, block, group},
+			{band, cycle, block, group - 1},
+		}
 		for _, predecessor := range block.Predecessors() {
-			dependencies = append(dependencies, step{band, cycle, predecessor, group}, step{band, cycle - 1, predecessor, group})
+			dependencies = append(dependencies, step{band, cycle, predecessor, group})
+			dependencies = append(dependencies, step{band, cycle - 1, predecessor, group})
 		}
 		if i := slices.IndexFunc(dependencies, e.isPending); i >= 0 {
 			return fmt.Errorf("RunTask(%+v) precedes its dependency %+v", task, dependencies[i])
@@ -88,7 +111,13 @@ func (e *checkingExecutor) EndBand(band int) error {
 	defer e.mutex.Unlock()
 	side := e.graph.LastCycle + 1
 	for i := range side * side * side {
-		if s := (step{band, i % side, geometry.Block{IndexW: i / side % side, IndexZ: i / side / side}, e.graph.ColumnGroupCount - 1}); e.isPending(s) {
+		s := step{
+			band:        band,
+			cycle:       i % side,
+			block:       geometry.Block{IndexW: i / side % side, IndexZ: i / side / side},
+			columnGroup: e.graph.ColumnGroupCount - 1,
+		}
+		if e.isPending(s) {
 			return fmt.Errorf("EndBand(%d) precedes %+v", band, s)
 		}
 	}
@@ -99,7 +128,8 @@ func (e *checkingExecutor) EndBand(band int) error {
 	return nil
 }
 
-// Running tasks take effect when they complete, in random order, so a task that is dequeued too early is likely to be detected.
+// Running tasks take effect when they complete, in random order,
+// so a task that is dequeued too early is likely to be detected.
 func TestSchedulerKeepsDependenciesInAnyCompletionOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 200 {
@@ -107,7 +137,8 @@ func TestSchedulerKeepsDependenciesInAnyCompletionOrder(t *testing.T) {
 		s := new(Scheduler)
 		executor := newCheckingExecutor(graph)
 		var running []Task
-		for s.Reset(graph); !s.Done(); {
+		s.Reset(graph)
+		for !s.Done() {
 			var err error
 			if band, ok := s.NextBandToOpen(); ok && (len(running) == 0 || random.IntN(4) == 0) {
 				var firstCycle int
@@ -139,10 +170,12 @@ func TestRunExecutesAllTasksWithAnyPool(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for range 100 {
 		graph := randomGraph(random)
-		config := PoolConfig{1 + random.IntN(3)*random.IntN(9), random.IntN(2) == 0}
+		config := PoolConfig{WorkerCount: 1 + random.IntN(3)*random.IntN(9), AsyncIO: random.IntN(2) == 0}
 		executor := newCheckingExecutor(graph)
-		if err := new(Scheduler).Run(t.Context(), graph, config, executor); err != nil || executor.endedCount != graph.BandCount {
-			t.Fatalf("Run(%+v, %+v) = %v after %d bands, expected nil after %d", graph, config, err, executor.endedCount, graph.BandCount)
+		err := new(Scheduler).Run(t.Context(), graph, config, executor)
+		if err != nil || executor.endedCount != graph.BandCount {
+			t.Fatalf("Run(%+v, %+v) = %v after %d bands, expected nil after %d",
+				graph, config, err, executor.endedCount, graph.BandCount)
 		}
 	}
 }
@@ -161,12 +194,24 @@ func (e blockingExecutor) BeginBand(ctx context.Context, band int) (int, error) 
 	return e.checkingExecutor.BeginBand(ctx, band)
 }
 
-func (e blockingExecutor) EndBand(int) error { e.onEndBand(); return nil }
+func (e blockingExecutor) EndBand(int) error {
+	e.onEndBand()
+	return nil
+}
 
 func TestBlockedBeginBandDoesNotBlockOtherBands(t *testing.T) {
-	graph := TaskGraph{geometry.Tiling{TileBricks: 4, TileSlabs: 4}, 0, 20, 8, 1, 3, 2}
+	graph := TaskGraph{
+		Tiling:           geometry.Tiling{TileBricks: 4, TileSlabs: 4},
+		LastCycle:        20,
+		CyclesPerTask:    8,
+		ColumnGroupCount: 1,
+		BandCount:        3,
+		BandsInFlight:    2,
+	}
 	ctx, cancel := context.WithCancel(t.Context())
-	if err := new(Scheduler).Run(ctx, graph, PoolConfig{3, true}, blockingExecutor{newCheckingExecutor(graph), cancel}); err != context.Canceled {
+	config := PoolConfig{WorkerCount: 3, AsyncIO: true}
+	executor := blockingExecutor{checkingExecutor: newCheckingExecutor(graph), onEndBand: cancel}
+	if err := new(Scheduler).Run(ctx, graph, config, executor); err != context.Canceled {
 		t.Errorf("Run() = %v, expected %v", err, context.Canceled)
 	}
 }
