@@ -26,7 +26,8 @@ var (
 func newMiddleStrip(t *testing.T, e engine.Engine) (*referenceRun, func() engine.SweepRequest) {
 	r := newReferenceRun(newSoup(120, 100, 0, 0).cells, 3, 9)
 	return r, func() engine.SweepRequest {
-		request := r.newStripRequest(t, geometry.Strip{First: 1, End: 2}, boundary.Sizes{BandRows: 8, TileBricks: 7, TileSlabs: 8}, engine.MessageBoundary)
+		sizes := boundary.Sizes{BandRows: 8, TileBricks: 7, TileSlabs: 8}
+		request := r.newStripRequest(t, geometry.Strip{First: 1, End: 2}, sizes, engine.MessageBoundary)
 		request.Limits = newLimits(e)
 		return request
 	}
@@ -58,6 +59,14 @@ func checkOutcome(t *testing.T, ctx context.Context, e engine.Engine, request en
 
 func testFailingCallbacks(t *testing.T, e engine.Engine) {
 	r, newRequest := newMiddleStrip(t, e)
+	exitGoroutine := func(func()) error {
+		runtime.Goexit()
+		return nil
+	}
+	cancelContext := func(cancel func()) error {
+		cancel()
+		return nil
+	}
 	for _, callback := range []string{"OnCount", "Receive", "OnProgress"} {
 		for _, failure := range []struct {
 			name     string
@@ -66,12 +75,14 @@ func testFailingCallbacks(t *testing.T, e engine.Engine) {
 		}{
 			{"error", func(func()) error { return errInjected }, errInjected},
 			{"panic", func(func()) error { panic(errInjected) }, errPanicked},
-			{"Goexit", func(func()) error { runtime.Goexit(); return nil }, errExited},
-			{"cancel", func(cancel func()) error { cancel(); return nil }, context.Canceled},
+			{"Goexit", exitGoroutine, errExited},
+			{"cancel", cancelContext, context.Canceled},
 		} {
-			// OnProgress has no result, and OnCount may first be called when all cells are computed.
-			if callback == "OnProgress" && failure.name == "error" || callback == "OnCount" && failure.name == "cancel" {
-				continue
+			if callback == "OnProgress" && failure.name == "error" {
+				continue // OnProgress has no result
+			}
+			if callback == "OnCount" && failure.name == "cancel" {
+				continue // OnCount may first be called when all cells are computed
 			}
 			t.Run(callback+"/"+failure.name, func(t *testing.T) {
 				const failingCall = 2
@@ -97,14 +108,16 @@ func testFailingCallbacks(t *testing.T, e engine.Engine) {
 				checkOutcome(t, ctx, e, request, failure.expected)
 				returned.Store(true)
 				if callback == "OnCount" && callCount.Load() != failingCall {
-					t.Errorf("OnCount was called %d times, expected no call after the failure of call %d", callCount.Load(), failingCall)
+					t.Errorf("OnCount was called %d times, expected no call after the failure of call %d",
+						callCount.Load(), failingCall)
 				}
 			})
 		}
 	}
 	canceled, cancel := context.WithCancel(t.Context())
 	cancel()
-	checkOutcome(t, canceled, e, engine.SweepRequest{Start: r.start, Spec: r.spec, Limits: newLimits(e)}, context.Canceled)
+	request := engine.SweepRequest{Start: r.start, Spec: r.spec, Limits: newLimits(e)}
+	checkOutcome(t, canceled, e, request, context.Canceled)
 	r.checkSweep(t, e, newRequest(), r.allLayers()) // the failures have left no state behind
 }
 
@@ -144,8 +157,10 @@ func testFailingStores(t *testing.T, e engine.Engine) {
 		fixture.Must(0, writer.Write(record, words, new(boundary.Codec)))
 	}
 	fixture.Must(0, writer.Commit())
-	if err := e.SweepStrip(t.Context(), request); !strings.Contains(fmt.Sprint(cmp.Or(checkStoresClosed(&request), err)), "corrupt segment") {
-		t.Errorf("SweepStrip(corrupt records) = %v with open segments: %v, expected a corrupt segment", err, checkStoresClosed(&request))
+	err := e.SweepStrip(t.Context(), request)
+	storeErr := checkStoresClosed(&request)
+	if !strings.Contains(fmt.Sprint(cmp.Or(storeErr, err)), "corrupt segment") {
+		t.Errorf("SweepStrip(corrupt records) = %v with open segments: %v, expected a corrupt segment", err, storeErr)
 	}
 	r.checkSweep(t, e, newRequest()) // the failures have left no state behind
 }

@@ -1,7 +1,6 @@
 package enginetest
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"image"
@@ -35,7 +34,11 @@ type cellSet struct {
 func newCellSet(domain geometry.Domain) cellSet {
 	domain.SetTransposed(false)
 	n := domain.Cycles
-	s := cellSet{bounds: image.Rect(0, 0, domain.Width, domain.Height).Add(domain.Origin).Inset(-n), cycleCount: n + 1, slabCount: domain.Symmetry.SlabCount(n)}
+	s := cellSet{
+		bounds:     image.Rect(0, 0, domain.Width, domain.Height).Add(domain.Origin).Inset(-n),
+		cycleCount: n + 1,
+		slabCount:  domain.Symmetry.SlabCount(n),
+	}
 	s.words = make([]uint64, s.cycleCount*s.slabCount*s.cycleCount*s.bounds.Dx()*s.bounds.Dy()/64+1)
 	return s
 }
@@ -43,8 +46,10 @@ func newCellSet(domain geometry.Domain) cellSet {
 // bitIndex returns the index of c in the bitmap, and whether c is within it.
 func (s *cellSet) bitIndex(c cell) (index int, ok bool) {
 	layer := (c.cycle*s.slabCount+c.w)*s.cycleCount + c.z
-	return (layer*s.bounds.Dy()+c.y-s.bounds.Min.Y)*s.bounds.Dx() + c.x - s.bounds.Min.X,
-		min(c.cycle, c.w, c.z) >= 0 && max(c.cycle, c.z) < s.cycleCount && c.w < s.slabCount && image.Pt(c.x, c.y).In(s.bounds)
+	row := layer*s.bounds.Dy() + c.y - s.bounds.Min.Y
+	index = row*s.bounds.Dx() + c.x - s.bounds.Min.X
+	hasLayer := min(c.cycle, c.w, c.z) >= 0 && max(c.cycle, c.z) < s.cycleCount && c.w < s.slabCount
+	return index, hasLayer && image.Pt(c.x, c.y).In(s.bounds)
 }
 
 func (s *cellSet) contains(c cell) bool {
@@ -61,7 +66,7 @@ func (s *cellSet) toggle(c cell) {
 // A referenceRun is the reference solver's cells for all cycles of a start.
 type referenceRun struct {
 	start *pattern.Pattern
-	spec  engine.StripSpec // of the full strip
+	spec  engine.StripSpec // the specification of the full strip
 
 	cells  []cell
 	active cellSet // the same cells
@@ -93,8 +98,10 @@ func newReferenceRun(startCells []image.Point, dims, cycles int) *referenceRun {
 			solver.Step()
 		}
 		for c := range solver.Cells() {
-			if z, w := int(c[2]), int(c[3]); z >= 0 && (z <= w || dims == 3) {
-				canonical := cell{t, w, z, int(c[1]), int(c[0])}
+			z := int(c[2])
+			w := int(c[3])
+			if z >= 0 && (z <= w || dims == 3) {
+				canonical := cell{cycle: t, w: w, z: z, y: int(c[1]), x: int(c[0])}
 				r.cells = append(r.cells, canonical)
 				r.active.toggle(canonical)
 			}
@@ -114,8 +121,15 @@ func (r *referenceRun) selectCells(spec *engine.StripSpec, tap engine.Tap) iter.
 	return func(yield func(cell) bool) {
 		for _, c := range r.cells {
 			skewedX, _ := spec.Domain.Skew(c.cycle, c.x, c.y)
-			if column := skewedX / geometry.ColumnCells; spec.Strip.First <= column && column < spec.Strip.End && tap.First <= c.cycle && c.cycle <= tap.Last &&
-				tap.Layers.Z0 <= c.z && c.z < int(tap.Layers.ZEnd) && tap.Layers.W0 <= c.w && c.w < int(tap.Layers.WEnd) && !yield(c) {
+			column := skewedX / geometry.ColumnCells
+			inStrip := spec.Strip.First <= column && column < spec.Strip.End
+			inCycles := tap.First <= c.cycle && c.cycle <= tap.Last
+			inZRange := tap.Layers.Z0 <= c.z && c.z < int(tap.Layers.ZEnd)
+			inWRange := tap.Layers.W0 <= c.w && c.w < int(tap.Layers.WEnd)
+			if !inStrip || !inCycles || !inZRange || !inWRange {
+				continue
+			}
+			if !yield(c) {
 				return
 			}
 		}
@@ -131,8 +145,10 @@ func (r *referenceRun) computeRecord(format *boundary.Format, band int, record b
 			for row := range format.RowCount(band, t) {
 				var word uint64
 				for i := range geometry.HaloWidth * (int(tile.ZEnd) - tile.Z0) {
-					x, y := format.Domain.Unskew(t, format.Column*geometry.ColumnCells-1-i%geometry.HaloWidth, band*format.Sizes.BandRows+row)
-					if t > 0 && r.active.contains(cell{t, w, tile.Z0 + i/geometry.HaloWidth, y, x}) {
+					skewedX := format.Column*geometry.ColumnCells - 1 - i%geometry.HaloWidth
+					x, y := format.Domain.Unskew(t, skewedX, band*format.Sizes.BandRows+row)
+					z := tile.Z0 + i/geometry.HaloWidth
+					if t > 0 && r.active.contains(cell{t, w, z, y, x}) {
 						word |= 1 << (63 - i)
 					}
 				}
@@ -188,10 +204,20 @@ func listStores(request *engine.SweepRequest) (stores []*testStore) {
 }
 
 // newStripRequest returns a request for strip. Its In has the reference's records, and its Out is empty.
-func (r *referenceRun) newStripRequest(t *testing.T, strip geometry.Strip, sizes boundary.Sizes, kind engine.BoundaryKind) engine.SweepRequest {
-	request := engine.SweepRequest{Start: r.start, Spec: engine.StripSpec{Domain: r.spec.Domain, Strip: strip, Sizes: sizes}}
+func (r *referenceRun) newStripRequest(
+	t *testing.T, strip geometry.Strip, sizes boundary.Sizes, kind engine.BoundaryKind,
+) engine.SweepRequest {
+	request := engine.SweepRequest{
+		Start: r.start,
+		Spec:  engine.StripSpec{Domain: r.spec.Domain, Strip: strip, Sizes: sizes},
+	}
 	newBoundary := func(column int) *boundary.Boundary {
-		return &boundary.Boundary{Store: new(testStore), Run: boundary.RunID{7}, Format: request.Spec.Format(column), Compressed: kind == engine.FileBoundary}
+		return &boundary.Boundary{
+			Store:      new(testStore),
+			Run:        boundary.RunID{7},
+			Format:     request.Spec.Format(column),
+			Compressed: kind == engine.FileBoundary,
+		}
 	}
 	if strip.End < r.spec.Strip.End {
 		request.Spec.Out = kind
@@ -230,7 +256,8 @@ func (r *referenceRun) checkBoundary(ctx context.Context, b *boundary.Boundary) 
 			}
 			for i := range got {
 				if got[i] != expected[i] {
-					return fmt.Errorf("band %d, %v: word %d = %#016x, expected %#016x", band, record, i, got[i], expected[i])
+					return fmt.Errorf("band %d, %v: word %d = %#016x, expected %#016x",
+						band, record, i, got[i], expected[i])
 				}
 			}
 		}
@@ -269,8 +296,11 @@ func (k *tapChecker) receivePatch(p engine.Patch) error {
 func checkStoreUsage(store *testStore, bandsInFlight int) {
 	var callCount atomic.Int32
 	store.beforeSegment = func(_ context.Context, band int) error {
-		if expected, openCount := int(callCount.Add(1))-1, store.OpenCount()+1; band != expected || openCount > bandsInFlight {
-			return fmt.Errorf("segment of band %d makes %d open, expected band %d and at most %d", band, openCount, expected, bandsInFlight)
+		expected := int(callCount.Add(1)) - 1
+		openCount := store.OpenCount() + 1
+		if band != expected || openCount > bandsInFlight {
+			return fmt.Errorf("segment of band %d makes %d open, expected band %d and at most %d",
+				band, openCount, expected, bandsInFlight)
 		}
 		return nil
 	}
@@ -284,7 +314,9 @@ func (r *referenceRun) checkSweep(t *testing.T, e engine.Engine, request engine.
 	}
 }
 
-func (r *referenceRun) compareSweep(ctx context.Context, e engine.Engine, request engine.SweepRequest, taps []engine.Tap) error {
+func (r *referenceRun) compareSweep(
+	ctx context.Context, e engine.Engine, request engine.SweepRequest, taps []engine.Tap,
+) error {
 	spec := &request.Spec
 	checkers := make([]tapChecker, len(taps))
 	request.Start = r.start
@@ -309,13 +341,17 @@ func (r *referenceRun) compareSweep(ctx context.Context, e engine.Engine, reques
 	for _, store := range listStores(&request) {
 		checkStoreUsage(store, e.EstimateFootprint(*spec, request.Limits).BandsInFlight)
 	}
-	if err := cmp.Or(e.SweepStrip(ctx, request), checkStoresClosed(&request)); err != nil {
+	if err := e.SweepStrip(ctx, request); err != nil {
+		return err
+	}
+	if err := checkStoresClosed(&request); err != nil {
 		return err
 	}
 	for i, tap := range taps {
 		for c := range r.selectCells(spec, tap) {
 			if checkers[i].pending.contains(c) {
-				return fmt.Errorf("the tap of cycles %d..%d and %+v did not receive %+v", tap.First, tap.Last, tap.Layers, c)
+				return fmt.Errorf("the tap of cycles %d..%d and %+v did not receive %+v",
+					tap.First, tap.Last, tap.Layers, c)
 			}
 		}
 	}
@@ -326,8 +362,9 @@ func (r *referenceRun) compareSweep(ctx context.Context, e engine.Engine, reques
 	if expected := expectedCounts[request.FirstCountedCycle:]; !slices.Equal(counts, expected) {
 		return fmt.Errorf("counts %v, expected %v", counts, expected)
 	}
-	if got, expected := progressWords.Load(), int64(spec.TotalWords()); got != expected {
-		return fmt.Errorf("progress of %d words, expected %d", got, expected)
+	expectedWords := int64(spec.TotalWords())
+	if got := progressWords.Load(); got != expectedWords {
+		return fmt.Errorf("progress of %d words, expected %d", got, expectedWords)
 	}
 	if request.Out == nil {
 		return nil
