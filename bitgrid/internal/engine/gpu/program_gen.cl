@@ -29,9 +29,12 @@ typedef struct { Sum first, second; } TwoSums;
 typedef struct { uint planes[3]; } RulePair;
 
 // OPAQUE hides from the compiler how variable was computed, so that it keeps
-// the value in a register instead of repeating the computation in a loop.
+// the value in a register instead of repeating the computation in a loop. constraint is that of PTX.
+// On AMD's data center cards this keeps step_band within 128 registers.
 #if HAS_PTX
 #define OPAQUE(constraint, variable) __asm__("" : "+" constraint(variable))
+#elif defined(__AMDGCN__)
+#define OPAQUE(constraint, variable) __asm__("" : "+v"(variable))
 #else
 #define OPAQUE(constraint, variable)
 #endif
