@@ -25,14 +25,77 @@ func compress(text io.Reader) string {
 
 func TestRuleSpellings(t *testing.T) {
 	for expected, rules := range map[bool]string{
-		true: "B3/S23 b3s32 S32B3 S23/B3 32/3 B3/23 3/S23 23/B3 s23/3 B33/S223 Life LifeHistory B3/S23History",
+		true: `B3/S23 b3s32 S32B3 S23/B3 32/3 B3/23 3/S23 23/B3 s23/3 B33/S223 Life
+			LifeHistory B3/S23History LifeSuper lifesuper B3/S23Super b3s23SUPER 23/3Super`,
 		// Golly reads 23b3 as B23/S, and 3S23 as B/S23.
-		false: "3/23 B23/S3 S3/B23 B3 233 B3/S2 B3/S3 B3/S234 B3/S23H B3_S23 B3//S23 b323 s233 23b3 3S23 History B36/S23History LifeSuper",
+		false: `3/23 B23/S3 S3/B23 B3 233 B3/S2 B3/S3 B3/S234 B3/S23H B3_S23 B3//S23 b323 s233 23b3 3S23
+			History B36/S23History Super B36/S23Super LifeHSuper B3/S23VSuper LifeHistorySuper LifeInvestigator`,
 	} {
 		for rule := range strings.FieldsSeq(rules) {
-			if _, err := Parse("f", []byte("x=1,y=1,rule="+rule+"\no!")); (err == nil) != expected {
+			_, err := Parse("f", []byte("x=1,y=1,rule="+rule+"\no!"))
+			if (err == nil) != expected {
 				t.Errorf("Parse with the rule %s returned %v, expected success = %t", rule, err, expected)
 			}
+		}
+	}
+}
+
+const superHeader = "x = 3, y = 3, rule = LifeSuper\n"
+
+// encodeState returns the symbol of state in multi-state RLE.
+func encodeState(state int) string {
+	if state == 0 {
+		return "."
+	}
+	letter := string(rune('A' + (state-1)%24))
+	if state <= 24 {
+		return letter
+	}
+	return string(rune('p'+(state-25)/24)) + letter
+}
+
+// The last cell of the text shows whether the runs before it have the right length.
+func TestLifeSuperStates(t *testing.T) {
+	for state := range 256 {
+		symbol := encodeState(state)
+		text := superHeader + symbol + ".2" + symbol + ".A!"
+		expectedCause := ""
+		expectedCells := []image.Point{{5, 0}}
+		switch {
+		case state == 6:
+			expectedCause = "state 6 of LifeSuper changes the rule by killing its neighbors"
+		case state > 25:
+			expectedCause = fmt.Sprintf("LifeSuper has no state %d;", state)
+		case state%2 == 1:
+			expectedCells = []image.Point{{0, 0}, {2, 0}, {3, 0}, {5, 0}}
+		}
+		p, err := parseWholeAndStreamed(t, "f", text)
+		if expectedCause != "" {
+			if err == nil || !strings.Contains(err.Error(), expectedCause) {
+				t.Errorf("Parse(%q) returned %v, expected an error that contains %q", text, err, expectedCause)
+			}
+		} else if err != nil || !hasCells(p, expectedCells) {
+			t.Errorf("Parse(%q) = %v, %v, expected the cells %v", text, p, err, expectedCells)
+		}
+	}
+}
+
+func TestLifeSuperStatePrefix(t *testing.T) {
+	for name, c := range map[string]struct {
+		runs          string
+		expectedCount int64
+	}{
+		"consecutive two-letter states": {"pApAA!", 3},
+		"prefix without a letter":       {"2ppA!", 3},
+		"space after the prefix":        {"p A!", 2},
+		"line end after the prefix":     {"p\nA!", 2},
+		"count after the prefix":        {"p2A!", 3},
+		"state split between fragments": {strings.Repeat(" ", maxLineBytes-2) + "3pA!", 3},
+		"run of the maximum length":     {"65536pA!", MaxSide},
+	} {
+		p, err := parseWholeAndStreamed(t, "f", superHeader+c.runs)
+		if err != nil || p.Population() != c.expectedCount || p.Bounds() != image.Rect(0, 0, int(c.expectedCount), 1) {
+			t.Errorf("%s: Parse = %v, %v, expected a row of %d cells", name, p, err, c.expectedCount)
 		}
 	}
 }

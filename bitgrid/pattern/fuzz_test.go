@@ -82,8 +82,8 @@ func FuzzGrid(f *testing.F) {
 	})
 }
 
-// FuzzRLE parses the text alone and after a LifeHistory header. It compares a
-// text of plain runs with an independent expansion of those runs.
+// FuzzRLE parses the text alone and after a LifeHistory and a LifeSuper header.
+// It compares a text of plain runs with an independent expansion of those runs.
 func FuzzRLE(f *testing.F) {
 	const symbols = "bo$.ABCDE"
 	for _, seed := range []string{"#r 23/3\nx = 3, y = 3, rule = B3/S23\nbo$2bo$3o!", "63b130o2$64o64bo!", "65536o65535$o!", "x=1,Rule=İ", "2AB70C$.D3E!", "#r LifeHistory\npAF!"} {
@@ -92,6 +92,7 @@ func FuzzRLE(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		twoState := parseAndCheck(t, "f.rle", text)
 		history := parseAndCheck(t, "f", "x=0,y=0,rule=LifeHistory\n"+text)
+		super := parseAndCheck(t, "f", superHeader+text)
 		runs, _, _ := strings.Cut(text, "!")
 		if history == nil || runs == "" || strings.Trim(runs, symbols+"0123456789") != "" || history.Population() > 1<<14 {
 			return
@@ -112,7 +113,7 @@ func FuzzRLE(f *testing.F) {
 			}
 			runs = runs[symbolIndex+1:]
 		}
-		for _, p := range []*Pattern{history, cmp.Or(twoState, history)} {
+		for _, p := range []*Pattern{history, super, cmp.Or(twoState, history)} {
 			if got := slices.Collect(p.Cells()); !slices.Equal(got, expected) {
 				t.Fatalf("Parse(%q) returned the cells %v, expected %v", text, got, expected)
 			}

@@ -1,5 +1,5 @@
 // Package pattern reads the 2D start of a run from text: the puzzle's grid of '#' and '.',
-// or a Life pattern as plaintext, RLE (also with the rule LifeHistory), Life 1.05 or Life 1.06.
+// or a Life pattern as plaintext, RLE (also with the rules LifeHistory and LifeSuper), Life 1.05 or Life 1.06.
 package pattern
 
 import (

@@ -15,6 +15,11 @@ import (
 
 func gliderCells() []image.Point { return []image.Point{{1, 0}, {2, 1}, {0, 2}, {1, 2}, {2, 2}} }
 
+// hasCells reports whether the active cells of p, in row-major order, are expected.
+func hasCells(p *Pattern, expected []image.Point) bool {
+	return slices.Equal(slices.Collect(p.Cells()), expected)
+}
+
 // parseWholeAndStreamed passes text to Parse and, one byte at a time, to Read. It fails the test if the results differ.
 func parseWholeAndStreamed(t *testing.T, name, text string) (*Pattern, error) {
 	t.Helper()
@@ -52,6 +57,9 @@ func TestParseGliderInEveryFormat(t *testing.T) {
 		"LifeHistory":              "x = 9, y = 4, rule = LifeHistory\nBA70B$2DC.$oEA3D$9B!",
 		"History suffix":           "x = 3, y = 3, rule = b3/s23history\n.C$2BE$3A!",
 		"History rule line":        "#r LifeHistory marked\nx = 3, y = 3\n.C$2BE$3A!",
+		"LifeSuper":                superHeader + "XpA70B$2NW.$oGpA3H$9V!",
+		"Super suffix":             "x = 3, y = 3, rule = b3/s23super\n.I$2JK$3pA!",
+		"Super rule line":          "#r LifeSuper marked\nx = 3, y = 3\n.M$2PO$3Q!",
 		"RLE with #P and #R":       "#P -1 -1\n#R -1 -1\nx = 3, y = 3\nbo$2bo$3o!",
 		"headerless RLE with #P":   "#P -1 -1\nbo$2bo$3o!",
 		"#P keeps the position":    "#Life 1.05\n#P\n#P -9 4\n.*\n#P\n..*\n#P \n***",
@@ -119,6 +127,11 @@ func TestErrorPositionAndCause(t *testing.T) {
 		historyHeader + "qC!":           "f:2:2: LifeHistory has no state 51",
 		"x=1,y=1,rule=LifeHistory:T9,9": `f:1: the rule "LifeHistory:T9,9" specifies a bounded grid`,
 		"x=1,y=1,rule=B3/S23 3o$\no!":   `f:1: the rule "B3/S23 3o$" is not supported`,
+
+		superHeader + "A2F!":          "f:2:3: state 6 of LifeSuper changes the rule",
+		superHeader + "2pB!":          "f:2:3: LifeSuper has no state 26",
+		historyHeader + "pA!":         "f:2:2: LifeHistory has no state 25",
+		"x=1,y=1,rule=LifeSuper:T9,9": `f:1: the rule "LifeSuper:T9,9" specifies a bounded grid`,
 
 		"#P 5\n*":                   `f:1: "5" is not a pair`,
 		"#P 0 0\n.O":                "f:2:2: unexpected character 'O'; expected '.' or '*'",

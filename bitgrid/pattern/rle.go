@@ -6,18 +6,18 @@ import (
 	"strings"
 )
 
-// An rleParser parses Life RLE, including the multi-state RLE of the rule LifeHistory.
+// An rleParser parses Life RLE, including the multi-state RLE of the rules LifeHistory and LifeSuper.
 // Like Golly, it ignores the declared size, and allows whitespace between runs but not inside one.
 type rleParser struct {
 	cells        builder
 	x, y         int
-	count        int  // value of the digits parsed so far of the next run
-	previousByte byte // 'p' to 'y' are active cells, unless they prefix a two-letter state
-	isHistory    bool // the rule is LifeHistory
-	hasHeader    bool // the "x =" line has been parsed
-	hasRun       bool // a run has been parsed
-	terminated   bool // the '!' has been parsed
-	inComment    bool // the next fragment of a long line continues a comment
+	count        int         // value of the digits parsed so far of the next run
+	previousByte byte        // 'p' to 'y' are active cells, unless they prefix a two-letter state
+	variant      ruleVariant // the rule in the header or in an "#r" line
+	hasHeader    bool        // the "x =" line has been parsed
+	hasRun       bool        // a run has been parsed
+	terminated   bool        // the '!' has been parsed
+	inComment    bool        // the next fragment of a long line continues a comment
 }
 
 func (r *rleParser) isComment(body []byte) bool { return r.terminated || body[0] == '#' }
@@ -48,7 +48,7 @@ func (r *rleParser) parseLine(l *line) (err *Error) {
 	case r.inComment || bytes.HasPrefix(body, []byte("#")):
 		r.inComment = l.continued
 		if text, found := bytes.CutPrefix(body, []byte("#r")); found && l.offset == 0 {
-			r.isHistory, err = parseRuleLine(l, string(text))
+			r.variant, err = parseRuleLine(l, string(text))
 		}
 		return err
 	case isRLEHeader(body) && !r.hasRun && !l.continued:
@@ -74,7 +74,7 @@ func (r *rleParser) parseHeader(l *line, header string) (err *Error) {
 	if hasRule {
 		// size is ASCII, so the rule has the same offset in header as in its lowercase copy.
 		rule := header[len(size)+len("rule"):]
-		r.isHistory, err = parseRule(l, strings.Trim(rule, "=, \t"))
+		r.variant, err = parseRule(l, strings.Trim(rule, "=, \t"))
 	}
 	return err
 }
@@ -127,10 +127,16 @@ func (r *rleParser) parseSymbol(l *line, index int) *Error {
 		active = true
 	case 'A' <= c && c <= 'X':
 		state := decodeState(r.previousByte, c)
-		if err := r.checkState(l, index, state); err != nil {
-			return err
+		if state > 1 {
+			if err := r.checkState(l, index, state); err != nil {
+				return err
+			}
 		}
-		active = state%2 == 1 // in LifeHistory, the other states only annotate inactive cells
+		if state > stateLetterCount {
+			// The only valid two-letter state is "pA", which is active. Its prefix has already added the run.
+			return nil
+		}
+		active = state%2 == 1 // the even states only annotate inactive cells
 	default:
 		return l.newColumnError(index, "unexpected %s in RLE", l.describeCharacter(index))
 	}
@@ -146,27 +152,32 @@ func (r *rleParser) parseSymbol(l *line, index int) *Error {
 	return nil
 }
 
+// stateLetterCount is the number of states that multi-state RLE writes as a single letter, from 'A' to 'X'.
+const stateLetterCount = 'X' - 'A' + 1
+
 // decodeState returns the state of multi-state RLE that letter, from 'A' to 'X',
 // denotes after previousByte: "A" is 1, "X" is 24, "pA" is 25 and "qA" is 49.
 func decodeState(previousByte, letter byte) int {
-	const letterCount = 'X' - 'A' + 1
 	state := int(letter-'A') + 1
 	if 'p' <= previousByte && previousByte <= 'y' {
-		state += letterCount * (int(previousByte-'p') + 1)
+		state += stateLetterCount * (int(previousByte-'p') + 1)
 	}
 	return state
 }
 
-// checkState returns an error at l.text[index] unless cells in that state follow the rule of Life.
+// checkState returns an error at l.text[index] unless r.variant has state, which is
+// greater than 1, and cells in that state follow the rule of Life.
 func (r *rleParser) checkState(l *line, index, state int) *Error {
-	const historyBoundaryState = 6
+	variant := &ruleVariants[r.variant]
 	switch {
-	case !r.isHistory && state > 1:
-		return l.newColumnError(index, "state %d in a two-state pattern; expected 'b' or 'o', or the rule LifeHistory", state)
-	case state == historyBoundaryState:
-		return l.newColumnError(index, "state %d of LifeHistory changes the rule by killing its neighbors; expected states 0 to 5", state)
-	case state > historyBoundaryState:
-		return l.newColumnError(index, "LifeHistory has no state %d; expected states 0 to 5", state)
+	case r.variant == twoStateLife:
+		const format = "state %d in a two-state pattern; expected %s, or the rule LifeHistory or LifeSuper"
+		return l.newColumnError(index, format, state, variant.validStates)
+	case state == boundaryState:
+		const format = "state %d of %s changes the rule by killing its neighbors; expected %s"
+		return l.newColumnError(index, format, state, variant.name, variant.validStates)
+	case state > variant.maxState:
+		return l.newColumnError(index, "%s has no state %d; expected %s", variant.name, state, variant.validStates)
 	}
 	return nil
 }
