@@ -10,20 +10,20 @@ type diagram struct {
 }
 
 // findTranslation reports whether b has exactly the cells of a after a translation by whole
-// tiles, and returns that translation in x and tile rows. Both tile lists must be padded.
+// tiles, and returns that translation in cells. Both tile lists must be padded.
 // It compares only the layers whose counts add up to extraDims, because a diagram for
 // all dimensions also has others. The result is invalid if the tracker's error is set.
 func findTranslation(a, b diagram, extraDims int) (translation image.Point, ok bool) {
 	c := diagramComparison{a: a, b: b}
 	ok = c.equalNodes(equalityKey{a.root, b.root, extraDims})
 	a.store.tracker.releaseBytes(equalityEntryBytes * len(c.knownEqual))
-	return c.translation, ok
+	return image.Pt(c.translation.X, c.translation.Y*tileHeight), ok
 }
 
 // A diagramComparison holds the state of one call of findTranslation.
 type diagramComparison struct {
 	a, b           diagram
-	translation    image.Point // set by the first pair of nonempty leaves
+	translation    image.Point // in x and tile rows; set by the first pair of nonempty leaves
 	hasTranslation bool
 	knownEqual     map[equalityKey]bool
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"iter"
+	"math"
 	"math/big"
 
 	"conwaycubes/bitgrid"
@@ -21,7 +23,8 @@ type Grid struct {
 	tracker     resourceTracker
 
 	state      snapshot
-	population *big.Int // of state; nil until Population computes it
+	population *big.Int    // the number of active cells in state; nil until Population computes it
+	origin     image.Point // the true x and y of the cell (0, 0) of state: the translation of all skipped periods
 
 	// Scratch space of a step. work holds the next cycle among intermediate results.
 	work       nodeStore
@@ -30,10 +33,11 @@ type Grid struct {
 
 	// Brent's cycle detection compares each new state with checkpoint, which
 	// is the state of the latest earlier cycle that is 0 or a power of two.
-	checkpoint      snapshot
-	checkpointCycle int
-	period          int  // if nonzero, every state from now on recurs after this many cycles, possibly translated
-	steady          bool // period is 1, with no translation
+	checkpoint        snapshot
+	checkpointCycle   int
+	period            int         // if nonzero, the number of cycles after which every state from now on recurs
+	periodTranslation image.Point // the translation of the cells in one period
+	steady            bool        // period is 1, with no translation
 }
 
 // A snapshot owns the diagram of one cycle and its padded tile list. Its store holds no intermediate results.
@@ -139,8 +143,12 @@ func (g *Grid) Step(ctx context.Context) error {
 	if err := cmp.Or(g.tracker.err, ctx.Err()); err != nil {
 		return err
 	}
+	if err := g.checkCycleCount(1); err != nil {
+		return err
+	}
 	if !g.steady {
-		g.tracker.ctx, g.population = ctx, nil
+		g.tracker.ctx = ctx
+		g.population = nil
 		g.work.reset(g.state.tiles().wordCount())
 		scratch := g.work.allocateLayer()
 		next := computeNextCycle(&g.work, g.state.diagram(), scratch)
@@ -149,6 +157,7 @@ func (g *Grid) Step(ctx context.Context) error {
 		}
 		if !g.steady && g.tracker.err == nil {
 			g.compactState(next, scratch)
+			g.checkCoordinates(g.cycle + 1)
 		}
 		if err := g.checkError(); err != nil {
 			return err
@@ -158,15 +167,94 @@ func (g *Grid) Step(ctx context.Context) error {
 	return nil
 }
 
+// Advance runs cycleCount cycles, with the same result as cycleCount calls of [Grid.Step]. Once the
+// state repeats, in place or translated, it skips all remaining whole periods, as [Count] does.
+//
+// It returns an error if the total number of cycles overflows an int, or if the coordinates of
+// the active cells and their neighbors do. After an error the grid is unusable.
+func (g *Grid) Advance(ctx context.Context, cycleCount int) error {
+	if err := cmp.Or(g.tracker.err, ctx.Err(), g.checkCycleCount(cycleCount)); err != nil {
+		return err
+	}
+	periodCount, err := g.stepToWholePeriods(ctx, cycleCount)
+	if err != nil {
+		return err
+	}
+	g.cycle += periodCount * g.period
+	// A state moves by at most one cell per cycle, so this product is within ±cycleCount and cannot overflow.
+	translation := g.periodTranslation.Mul(periodCount)
+	if sumOverflows(g.origin, translation) {
+		g.tracker.err = newOverflowError(g.cycle)
+	}
+	g.origin = g.origin.Add(translation)
+	g.checkCoordinates(g.cycle)
+	return g.tracker.err
+}
+
+// stepToWholePeriods runs cycles until the remainder of cycleCount is a
+// whole number of periods, possibly 0, and returns that number.
+func (g *Grid) stepToWholePeriods(ctx context.Context, cycleCount int) (periodCount int, err error) {
+	for remainingCycles := cycleCount; remainingCycles > 0; remainingCycles-- {
+		if g.period > 0 && remainingCycles%g.period == 0 {
+			return remainingCycles / g.period, nil
+		}
+		if err := g.Step(ctx); err != nil {
+			return 0, err
+		}
+	}
+	return 0, nil
+}
+
+// checkCycleCount returns an error if cycleCount is negative, or if g.cycle+cycleCount overflows.
+func (g *Grid) checkCycleCount(cycleCount int) error {
+	switch {
+	case cycleCount < 0:
+		return fmt.Errorf("the number of cycles is %d, must be at least 0", cycleCount)
+	case cycleCount > math.MaxInt-g.cycle:
+		return fmt.Errorf("cycle %d + %d exceeds the maximum cycle, %d", g.cycle, cycleCount, math.MaxInt)
+	}
+	return nil
+}
+
+// checkCoordinates sets the tracker's error if the true coordinates of
+// a tile of g.state, which is the state of cycle, overflow an int.
+func (g *Grid) checkCoordinates(cycle int) {
+	if g.origin == (image.Point{}) || g.tracker.err != nil {
+		return
+	}
+	for _, s := range g.state.tiles() {
+		bounds := s.bounds()
+		if sumOverflows(bounds.Min, g.origin) || sumOverflows(bounds.Max, g.origin) {
+			g.tracker.err = newOverflowError(cycle)
+			return
+		}
+	}
+}
+
+func newOverflowError(cycle int) error {
+	return fmt.Errorf("the coordinates at cycle %d overflow the range %d to %d", cycle, math.MinInt, math.MaxInt)
+}
+
+// sumOverflows reports whether a coordinate of p.Add(offset) overflows.
+func sumOverflows(p, offset image.Point) bool {
+	sum := p.Add(offset)
+	overflowsX := (sum.X < p.X) != (offset.X < 0)
+	overflowsY := (sum.Y < p.Y) != (offset.Y < 0)
+	return overflowsX || overflowsY
+}
+
 // detectPeriod sets g.period if next, the state of cycle g.cycle+1, repeats g.state or g.checkpoint.
 // The first comparison finds a steady state immediately, where the second could take as many cycles
 // again. During those, the other dimensions of a diagram for all dimensions could exhaust the budget.
 func (g *Grid) detectPeriod(next diagram) {
 	if translation, ok := findTranslation(g.state.diagram(), next, g.extraDims); ok {
-		g.period, g.steady = 1, translation == image.Point{}
+		g.period = 1
+		g.periodTranslation = translation
+		g.steady = translation == image.Point{}
 	} else if g.cycle > 0 {
-		if _, ok := findTranslation(g.checkpoint.diagram(), next, g.extraDims); ok {
+		if translation, ok := findTranslation(g.checkpoint.diagram(), next, g.extraDims); ok {
 			g.period = g.cycle + 1 - g.checkpointCycle
+			g.periodTranslation = translation
 		}
 	}
 }
@@ -203,12 +291,58 @@ func (g *Grid) Population(ctx context.Context) (*big.Int, error) {
 // are 0. It panics if there are more coordinates than dimensions, or if the grid is unusable.
 func (g *Grid) Active(x, y int, extra ...int) bool {
 	if g.tracker.err != nil {
-		panic(fmt.Sprint("hyper: Active called on an unusable grid: ", g.tracker.err))
+		g.panicUnusable("Active")
 	}
 	if len(extra) > g.extraDims {
 		panic(fmt.Sprintf("hyper: Active called with %d coordinates, expected at most %d", 2+len(extra), 2+g.extraDims))
 	}
-	store, id, remainingDims := &g.state.store, g.state.root, g.extraDims
+	leaf := g.findLeaf(extra)
+	// A difference that wraps around is outside all tiles, because checkCoordinates accepted those tiles.
+	return leaf != empty && g.state.tiles().isActive(g.state.store.leafWords(leaf), x-g.origin.X, y-g.origin.Y)
+}
+
+// Cells yields the x and y of the active cells of the start's layer, whose extra coordinates are
+// all 0, in row-major order. It takes time proportional to the occupied parts of the plane.
+// The grid must not change during an iteration, which panics if the grid is unusable.
+func (g *Grid) Cells() iter.Seq[image.Point] {
+	return func(yield func(image.Point) bool) {
+		if g.tracker.err != nil {
+			g.panicUnusable("Cells")
+		}
+		leaf := g.findLeaf(nil)
+		if leaf == empty {
+			return
+		}
+		for cell := range g.state.tiles().cells(g.state.store.leafWords(leaf)) {
+			if !yield(cell.Add(g.origin)) {
+				return
+			}
+		}
+	}
+}
+
+// Bounds returns the smallest rectangle that contains every cell of [Grid.Cells],
+// or the zero rectangle if there is none. It panics if the grid is unusable.
+func (g *Grid) Bounds() image.Rectangle {
+	if g.tracker.err != nil {
+		g.panicUnusable("Bounds")
+	}
+	var bounds image.Rectangle
+	for cell := range g.Cells() {
+		bounds = bounds.Union(image.Rect(cell.X, cell.Y, cell.X+1, cell.Y+1))
+	}
+	return bounds
+}
+
+func (g *Grid) panicUnusable(methodName string) {
+	panic(fmt.Sprintf("hyper: %s called on an unusable grid: %v", methodName, g.tracker.err))
+}
+
+// findLeaf returns the leaf of g.state for the layer at the coordinates extra, or empty. Omitted coordinates are 0.
+func (g *Grid) findLeaf(extra []int) nodeID {
+	store := &g.state.store
+	id := g.state.root
+	remainingDims := g.extraDims
 	for distance := 0; remainingDims > 0 && id != empty; distance++ {
 		count := 0
 		if distance == 0 {
@@ -220,13 +354,12 @@ func (g *Grid) Active(x, y int, extra ...int) bool {
 			}
 		}
 		if id.isLeaf() && count < remainingDims {
-			return false
+			return empty
 		}
 		id = store.child(id, count)
 		remainingDims -= count
 	}
-	leaf := store.zeroCountLeaf(id)
-	return leaf != empty && g.state.tiles().isActive(store.leafWords(leaf), x, y)
+	return store.zeroCountLeaf(id)
 }
 
 // Close frees the grid's memory.

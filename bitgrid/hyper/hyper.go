@@ -44,15 +44,9 @@ func Count(ctx context.Context, start *pattern.Pattern, dims, n int, o Options) 
 		return nil, err
 	}
 	defer g.Close()
-	// Skipped periods do not translate the grid, so its coordinates stay small for any n.
-	for remainingCycles := n; remainingCycles > 0; {
-		if err := g.Step(ctx); err != nil {
-			return nil, err
-		}
-		remainingCycles--
-		if g.period > 0 {
-			remainingCycles %= g.period
-		}
+	// The remaining periods only translate the cells. Count omits that, so no coordinate can overflow.
+	if _, err := g.stepToWholePeriods(ctx, n); err != nil {
+		return nil, err
 	}
 	return g.Population(ctx)
 }

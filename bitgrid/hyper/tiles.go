@@ -3,6 +3,7 @@ package hyper
 import (
 	"cmp"
 	"image"
+	"iter"
 	"math/bits"
 	"slices"
 )
@@ -30,6 +31,11 @@ func (s span) offsetOf(x int) int { return s.offset + x - s.startX }
 
 // slice returns the tiles startX ≤ x < endX of s.
 func (s span) slice(startX, endX int) span { return span{s.row, startX, endX, s.offsetOf(startX)} }
+
+// bounds returns the rectangle of the cells in the tiles of s.
+func (s span) bounds() image.Rectangle {
+	return image.Rect(s.startX, s.row*tileHeight, s.endX, (s.row+1)*tileHeight)
+}
 
 // A tileList specifies which tiles the layers of one cycle store; all other
 // tiles are empty. Its spans are disjoint and sorted by row and then by x, and
@@ -60,6 +66,43 @@ func (l tileList) isActive(layer []uint64, x, y int) bool {
 		return cmp.Or(cmp.Compare(s.row, row), cmp.Compare(s.startX, x))
 	})
 	return found && loadTiles(layer, l[i].offsetOf(x), 1)>>(y&(tileHeight-1))&1 != 0
+}
+
+// cells yields the active cells of layer in row-major order.
+func (l tileList) cells(layer []uint64) iter.Seq[image.Point] {
+	return func(yield func(image.Point) bool) {
+		for remaining := l; len(remaining) > 0; {
+			row := remaining[0].row
+			spanCount := 1
+			for spanCount < len(remaining) && remaining[spanCount].row == row {
+				spanCount++
+			}
+			for y := row * tileHeight; y < (row+1)*tileHeight; y++ {
+				if !remaining[:spanCount].yieldRowCells(layer, y, yield) {
+					return
+				}
+			}
+			remaining = remaining[spanCount:]
+		}
+	}
+}
+
+// yieldRowCells calls yield for each active cell of layer at y, in ascending order of x. All spans
+// of l must be in the tile row of y. It stops and returns false as soon as yield returns false.
+func (l tileList) yieldRowCells(layer []uint64, y int, yield func(image.Point) bool) bool {
+	rowMask := topCells << (y & (tileHeight - 1))
+	for _, s := range l {
+		for x := s.startX; x < s.endX; x += tilesPerWord {
+			word := loadTiles(layer, s.offsetOf(x), s.endX-x) & rowMask
+			for ; word != 0; word &= word - 1 {
+				tileIndex := bits.TrailingZeros64(word) >> tileRowShift
+				if !yield(image.Pt(x+tileIndex, y)) {
+					return false
+				}
+			}
+		}
+	}
+	return true
 }
 
 // loadTiles returns min(count, tilesPerWord) tiles of layer, from the tile index offset.
