@@ -31,7 +31,8 @@ func (t *resourceTracker) freeArena(arena *memory.Arena) {
 	}
 }
 
-// computeArenaBytes returns the memory that an arena of wordCount words occupies. A mapped arena occupies whole huge pages.
+// computeArenaBytes returns the memory that an arena of wordCount words occupies.
+// A mapped arena occupies whole huge pages.
 func computeArenaBytes(wordCount int) int {
 	if wordCount <= maxHeapWords {
 		return 8 * wordCount
@@ -42,16 +43,17 @@ func computeArenaBytes(wordCount int) int {
 // A bumpAllocator allocates slices of words from arenas, and releases them all in one reset.
 type bumpAllocator struct {
 	arenas     []memory.Arena
-	arenaIndex int // of the arena that the next allocation tries first
-	usedWords  int // in that arena
-	totalWords int // in all arenas
+	arenaIndex int // the index of the arena that the next allocation tries first
+	usedWords  int // the number of allocated words in arenas[arenaIndex]
+	totalWords int // the number of words in all arenas
 }
 
 // allocate returns wordCount uninitialized words. On failure it sets t.err and returns nil.
 func (b *bumpAllocator) allocate(t *resourceTracker, wordCount int) []uint64 {
 	for b.arenaIndex < len(b.arenas) && b.usedWords+wordCount > len(b.arenas[b.arenaIndex].Words) {
 		if b.usedWords > 0 {
-			b.arenaIndex, b.usedWords = b.arenaIndex+1, 0
+			b.arenaIndex++
+			b.usedWords = 0
 			continue
 		}
 		// The arena is unused and too small. Such arenas would accumulate while layers grow.
@@ -76,7 +78,10 @@ func (b *bumpAllocator) allocate(t *resourceTracker, wordCount int) []uint64 {
 }
 
 // reset invalidates all allocations, and retains the arenas for reuse.
-func (b *bumpAllocator) reset() { b.arenaIndex, b.usedWords = 0, 0 }
+func (b *bumpAllocator) reset() {
+	b.arenaIndex = 0
+	b.usedWords = 0
+}
 
 func (b *bumpAllocator) free(t *resourceTracker) {
 	for i := range b.arenas {

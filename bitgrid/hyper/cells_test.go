@@ -165,7 +165,7 @@ func TestAdvanceSkipsSteadyState(t *testing.T) {
 
 // No known start moves fast enough to overflow before its cycle does, so this test sets the origin.
 func TestCoordinateOverflowIsError(t *testing.T) {
-	const distance = 100 // from the origin to the overflow, in cells
+	const distance = 100 // the number of cells from the origin to the overflow
 	const cycleCount = 8 * distance
 	for name, origin := range map[string]image.Point{
 		"glider":                   {0, math.MaxInt - distance},

@@ -5,7 +5,7 @@ import "image"
 // A diagram is the cells of one cycle.
 type diagram struct {
 	store *nodeStore
-	tiles tileList // of every leaf
+	tiles tileList // the tiles that every leaf stores
 	root  nodeID
 }
 
@@ -23,7 +23,7 @@ func findTranslation(a, b diagram, extraDims int) (translation image.Point, ok b
 // A diagramComparison holds the state of one call of findTranslation.
 type diagramComparison struct {
 	a, b           diagram
-	translation    image.Point // in x and tile rows; set by the first pair of nonempty leaves
+	translation    image.Point // the offset from a to b in x and tile rows; set by the first pair of nonempty leaves
 	hasTranslation bool
 	knownEqual     map[equalityKey]bool
 }
@@ -38,7 +38,8 @@ type equalityKey struct {
 const equalityEntryBytes = 64
 
 func (c *diagramComparison) equalNodes(key equalityKey) bool {
-	storeA, storeB, tracker := c.a.store, c.b.store, c.a.store.tracker
+	storeA, storeB := c.a.store, c.b.store
+	tracker := storeA.tracker
 	if key.remainingDims == 0 {
 		return c.equalLeaves(storeA.zeroCountLeaf(key.a), storeB.zeroCountLeaf(key.b))
 	}
@@ -46,7 +47,15 @@ func (c *diagramComparison) equalNodes(key equalityKey) bool {
 		return true // a leaf gives an empty layer if any count is nonzero
 	}
 	for count := range key.remainingDims + 1 {
-		if !tracker.recordWork(1) || !c.equalNodes(equalityKey{storeA.child(key.a, count), storeB.child(key.b, count), key.remainingDims - count}) {
+		if !tracker.recordWork(1) {
+			return false
+		}
+		childKey := equalityKey{
+			a:             storeA.child(key.a, count),
+			b:             storeB.child(key.b, count),
+			remainingDims: key.remainingDims - count,
+		}
+		if !c.equalNodes(childKey) {
 			return false
 		}
 	}

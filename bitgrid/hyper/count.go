@@ -23,7 +23,7 @@ type cellCounter struct {
 	store         *nodeStore
 	extraDims     int
 	cache         map[nodeID]generatingFunction
-	reservedBytes int          // for cache
+	reservedBytes int          // the memory reserved for cache
 	binomials     [][]*big.Int // the rows of Pascal's triangle
 }
 
@@ -33,8 +33,11 @@ func countCells(store *nodeStore, root nodeID, extraDims int) *big.Int {
 	defer func() { store.tracker.releaseBytes(c.reservedBytes) }()
 	total := new(big.Int)
 	for _, t := range c.combineChildren(store.expandChildren(root, new([2]nodeID)), 1) {
-		cellCount := new(big.Int).Exp(big.NewInt(int64(t.rate)), big.NewInt(int64(extraDims)-int64(t.degree)), nil)
-		total.Add(total, cellCount.Mul(cellCount, t.coefficient).Mul(cellCount, new(big.Int).Binomial(int64(extraDims), int64(t.degree))))
+		freeAxisCount := int64(extraDims) - int64(t.degree)
+		cellCount := new(big.Int).Exp(big.NewInt(int64(t.rate)), big.NewInt(freeAxisCount), nil)
+		cellCount.Mul(cellCount, t.coefficient)
+		cellCount.Mul(cellCount, new(big.Int).Binomial(int64(extraDims), int64(t.degree)))
+		total.Add(total, cellCount)
 	}
 	return total
 }
@@ -56,8 +59,10 @@ func (c *cellCounter) computeFunction(id nodeID) generatingFunction {
 		function = generatingFunction{{coefficient: big.NewInt(population)}}
 	}
 	const entryBytes, termBytes = 192, 384 // twice the live size, to allow for garbage
-	if bytes := entryBytes + termBytes*len(function); c.store.tracker.reserveBytes(bytes) {
-		c.cache[id], c.reservedBytes = function, c.reservedBytes+bytes
+	bytes := entryBytes + termBytes*len(function)
+	if c.store.tracker.reserveBytes(bytes) {
+		c.cache[id] = function
+		c.reservedBytes += bytes
 	}
 	return function
 }
@@ -73,15 +78,17 @@ func (c *cellCounter) combineChildren(children []nodeID, multiplicity int32) (to
 		i := slices.IndexFunc(total, func(t term) bool { return t.rate == rate && t.degree == degree })
 		if i < 0 {
 			i = len(total)
-			total = append(total, term{rate, degree, new(big.Int)})
+			total = append(total, term{rate: rate, degree: degree, coefficient: new(big.Int)})
 		}
 		total[i].coefficient.Add(total[i].coefficient, coefficient)
 	}
 	addChild := func(k int, function generatingFunction, sign int64) {
 		for _, t := range function {
 			if degree := int(t.degree) + k; degree <= c.extraDims {
-				factor.Lsh(factor.Mul(c.binomial(degree, k), big.NewInt(sign)), uint(k*int(multiplicity-1)))
-				addTerm(t.rate, int32(degree), product.Mul(&factor, t.coefficient))
+				factor.Mul(c.binomial(degree, k), big.NewInt(sign))
+				factor.Lsh(&factor, uint(k*int(multiplicity-1)))
+				product.Mul(&factor, t.coefficient)
+				addTerm(t.rate, int32(degree), &product)
 			}
 		}
 	}

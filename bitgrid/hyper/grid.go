@@ -87,11 +87,13 @@ func newGrid(ctx context.Context, start *pattern.Pattern, dims, n int, o Options
 	g.work.tracker = t
 	g.builder.tracker = t
 	t.reserveBytes(start.Bytes())
-	if leaf := g.loadStart(start); allDimensions {
+	leaf := g.loadStart(start)
+	if allDimensions {
 		// The same layer for every number of coordinates at distance 0.
 		g.state.root = g.state.store.internNode([]nodeID{leaf})
 	} else {
-		g.state.root = g.state.store.internNode(append(make([]nodeID, g.extraDims), leaf, empty))
+		children := append(make([]nodeID, g.extraDims), leaf, empty)
+		g.state.root = g.state.store.internNode(children)
 	}
 	if err := g.checkError(); err != nil {
 		g.Close()
@@ -194,9 +196,9 @@ func (g *Grid) Advance(ctx context.Context, cycleCount int) error {
 // stepToWholePeriods runs cycles until the remainder of cycleCount is a
 // whole number of periods, possibly 0, and returns that number.
 func (g *Grid) stepToWholePeriods(ctx context.Context, cycleCount int) (periodCount int, err error) {
-	for remainingCycles := cycleCount; remainingCycles > 0; remainingCycles-- {
-		if g.period > 0 && remainingCycles%g.period == 0 {
-			return remainingCycles / g.period, nil
+	for remainingCycleCount := cycleCount; remainingCycleCount > 0; remainingCycleCount-- {
+		if g.period > 0 && remainingCycleCount%g.period == 0 {
+			return remainingCycleCount / g.period, nil
 		}
 		if err := g.Step(ctx); err != nil {
 			return 0, err
@@ -263,7 +265,8 @@ func (g *Grid) detectPeriod(next diagram) {
 // If the old state is due to become the checkpoint, it is moved there first. It overwrites the layer scratch.
 func (g *Grid) compactState(next diagram, scratch []uint64) {
 	if g.period == 0 && g.cycle&(g.cycle-1) == 0 {
-		g.state, g.checkpoint, g.checkpointCycle = g.checkpoint, g.state, g.cycle
+		g.state, g.checkpoint = g.checkpoint, g.state
+		g.checkpointCycle = g.cycle
 	}
 	next.store.unionCellLeaves(scratch)
 	g.resetState(scratch, next.tiles)

@@ -53,21 +53,30 @@ func Count(ctx context.Context, start *pattern.Pattern, dims, n int, o Options) 
 
 // Series is like [Count], but calls onCount with the count of every cycle from 0
 // to n, in order. If onCount returns an error, Series stops and returns it.
-func Series(ctx context.Context, start *pattern.Pattern, dims, n int, o Options, onCount func(cycle int, active *big.Int) error) error {
+func Series(
+	ctx context.Context,
+	start *pattern.Pattern,
+	dims, n int,
+	o Options,
+	onCount func(cycle int, active *big.Int) error,
+) error {
 	g, err := NewGrid(ctx, start, dims, n, o)
 	if err != nil {
 		return err
 	}
 	defer g.Close()
-	var periodCounts []*big.Int // of the first whole period after its detection
+	var periodCounts []*big.Int // the counts of the first whole period after its detection
 	for cycle := 0; ; cycle++ {
 		var active *big.Int
 		if g.period > 0 && len(periodCounts) == g.period {
 			active = new(big.Int).Set(periodCounts[(cycle-g.cycle-1)%g.period])
 			err = ctx.Err()
-		} else if active, err = g.advanceAndCount(ctx, cycle); err == nil && g.period > 0 {
-			periodCounts = append(periodCounts, new(big.Int).Set(active))
-			err = g.reserveCount(active)
+		} else {
+			active, err = g.advanceAndCount(ctx, cycle)
+			if err == nil && g.period > 0 {
+				periodCounts = append(periodCounts, new(big.Int).Set(active))
+				err = g.reserveCount(active)
+			}
 		}
 		if err != nil {
 			return err

@@ -25,15 +25,28 @@ func ExampleCount() {
 // checkCount calls Count, and fails the test unless it returns expected.
 func checkCount(t *testing.T, name string, start *pattern.Pattern, dims, n int, expected int64) {
 	t.Helper()
-	if got, err := Count(t.Context(), start, dims, n, Options{}); err != nil || got.Cmp(big.NewInt(expected)) != 0 {
+	got, err := Count(t.Context(), start, dims, n, Options{})
+	if err != nil || got.Cmp(big.NewInt(expected)) != 0 {
 		t.Errorf("Count(%q, dims=%d, n=%d) = %v, %v, expected %d", name, dims, n, got, err, expected)
 	}
 }
 
 // Justin Le published these counts in mstksg/advent-of-code-2020.
 func TestCountMatchesPublishedValues(t *testing.T) {
-	for i, expected := range []int64{5760, 35936, 178720, 900288, 4333056, 20251648, 93113856, 424842240, 1932496896, 8778178560, 39814275072} {
-		checkCount(t, "example", fixture.NewExample(), 5+i, 6, expected)
+	for dims, expected := range map[int]int64{
+		5:  5760,
+		6:  35936,
+		7:  178720,
+		8:  900288,
+		9:  4333056,
+		10: 20251648,
+		11: 93113856,
+		12: 424842240,
+		13: 1932496896,
+		14: 8778178560,
+		15: 39814275072,
+	} {
+		checkCount(t, "example", fixture.NewExample(), dims, 6, expected)
 	}
 }
 
@@ -47,7 +60,8 @@ func computeSeries(t *testing.T, start *pattern.Pattern, dims, n int, allDimensi
 	g := fixture.Must(newGrid(t.Context(), start, dims, n, Options{}, allDimensions))
 	defer g.Close()
 	for cycle := range n + 1 {
-		counts = append(counts, fixture.Must(g.advanceAndCount(t.Context(), cycle)).String())
+		count := fixture.Must(g.advanceAndCount(t.Context(), cycle))
+		counts = append(counts, count.String())
 	}
 	return counts
 }
@@ -77,10 +91,11 @@ func TestSeriesMatchesBitgrid(t *testing.T) {
 		dims := 3 + random.IntN(2)
 		n := random.IntN(30)
 		var expected []string
-		fixture.Must(0, bitgrid.Series(t.Context(), start, n, bitgrid.Options{Dims: dims}, func(_ int, active int64) error {
+		appendExpected := func(_ int, active int64) error {
 			expected = append(expected, fmt.Sprint(active))
 			return nil
-		}))
+		}
+		fixture.Must(0, bitgrid.Series(t.Context(), start, n, bitgrid.Options{Dims: dims}, appendExpected))
 		if got := computeSeries(t, start, dims, n, false); !slices.Equal(got, expected) {
 			t.Errorf("series of %v in %dD = %v, expected %v", cells, dims, got, expected)
 		}
@@ -94,8 +109,11 @@ func TestAllDimensionsDiagramMatchesSingleDimension(t *testing.T) {
 		dims := 2 + random.IntN(1<<random.IntN(6))
 		n := random.IntN(7)
 		start := fixture.NewPattern(cells)
-		if got, expected := computeSeries(t, start, dims, n, true), computeSeries(t, start, dims, n, false); !slices.Equal(got, expected) {
-			t.Errorf("series of %v in %dD = %v from the diagram for all dimensions, expected %v", cells, dims, got, expected)
+		got := computeSeries(t, start, dims, n, true)
+		expected := computeSeries(t, start, dims, n, false)
+		if !slices.Equal(got, expected) {
+			t.Errorf("series of %v in %dD = %v from the diagram for all dimensions, expected %v",
+				cells, dims, got, expected)
 		}
 	}
 }
@@ -113,7 +131,8 @@ func compareWithReference(t *testing.T, random *rand.Rand, cells []image.Point, 
 		for c := range sparse.Cells() {
 			for range 2 {
 				extra := []int{int(c[2]), int(c[3]), int(c[4]), int(c[5])}[:dims-2]
-				if got, expected := g.Active(int(c[0]), int(c[1]), extra...), sparse.Active(c); got != expected {
+				got := g.Active(int(c[0]), int(c[1]), extra...)
+				if expected := sparse.Active(c); got != expected {
 					t.Fatalf("%dD, cycle %d: Active(%v) = %v, expected %v", dims, cycle, c[:dims], got, expected)
 				}
 				c[random.IntN(dims)] += int32(random.IntN(9) - 4)
@@ -160,7 +179,12 @@ func TestCountRejectsInvalidArguments(t *testing.T) {
 	for _, c := range []struct {
 		start   *pattern.Pattern
 		dims, n int
-	}{{nil, 5, 1}, {fixture.NewExample(), 1, 1}, {fixture.NewExample(), MaxDims + 1, 1}, {fixture.NewExample(), 5, -1}} {
+	}{
+		{start: nil, dims: 5, n: 1},
+		{start: fixture.NewExample(), dims: 1, n: 1},
+		{start: fixture.NewExample(), dims: MaxDims + 1, n: 1},
+		{start: fixture.NewExample(), dims: 5, n: -1},
+	} {
 		if _, err := Count(t.Context(), c.start, c.dims, c.n, Options{}); err == nil {
 			t.Errorf("Count(start=%p, dims=%d, n=%d) succeeded, expected an error", c.start, c.dims, c.n)
 		}

@@ -23,11 +23,13 @@ func (b *tileListBuilder) build(result *vector[span], layer []uint64, tiles tile
 	}
 	for _, s := range tiles {
 		// Split s at each run of minSpanGap empty tiles. A cluster is the tiles between two such runs.
-		clusterStartX, clusterEndX, clusterBits := s.startX, s.startX, uint64(0)
+		clusterStartX, clusterEndX := s.startX, s.startX
+		var clusterBits uint64
 		for x := s.startX; x < s.endX; x += tilesPerWord {
 			if x-clusterEndX >= minSpanGap {
 				b.addNeighbors(layer, s.slice(clusterStartX, clusterEndX), clusterBits)
-				clusterStartX, clusterEndX, clusterBits = x, x, 0
+				clusterStartX, clusterEndX = x, x
+				clusterBits = 0
 			}
 			word := loadTiles(layer, s.offsetOf(x), s.endX-x)
 			clusterBits |= word
@@ -70,7 +72,8 @@ func (s span) findCells(layer []uint64, mask uint64) (startX, endX int) {
 	startX = x + bits.TrailingZeros64(word)>>tileRowShift
 	for lastX := s.endX - tilesPerWord; lastX > x; lastX -= tilesPerWord {
 		if lastWord := loadWord(lastX); lastWord != 0 {
-			x, word = lastX, lastWord
+			x = lastX
+			word = lastWord
 			break
 		}
 	}
@@ -88,8 +91,10 @@ func (b *tileListBuilder) mergeNeighbors(result *vector[span]) {
 			if len(lists[i]) == 0 {
 				continue
 			}
-			if s := &lists[i][0]; first == nil || s.row < first.row || s.row == first.row && s.startX < first.startX {
-				first, firstIndex = s, i
+			s := &lists[i][0]
+			if first == nil || s.row < first.row || s.row == first.row && s.startX < first.startX {
+				first = s
+				firstIndex = i
 			}
 		}
 		if first == nil {
@@ -109,7 +114,8 @@ func (b *tileListBuilder) appendSpan(list *vector[span], row, startX, endX int) 
 			return
 		}
 	}
-	list.push(b.tracker, span{row, startX, endX, tileList(list.items).tileCount()})
+	offset := tileList(list.items).tileCount()
+	list.push(b.tracker, span{row: row, startX: startX, endX: endX, offset: offset})
 }
 
 func (b *tileListBuilder) free() {

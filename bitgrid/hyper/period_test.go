@@ -90,7 +90,8 @@ func TestCancelPeriodicSeries(t *testing.T) {
 		return nil
 	})
 	if !errors.Is(err, context.Canceled) || lastCycle != cancelCycle {
-		t.Errorf("Series returned %v after cycle %d, expected %v after cycle %d", err, lastCycle, context.Canceled, cancelCycle)
+		t.Errorf("Series returned %v after cycle %d, expected %v after cycle %d",
+			err, lastCycle, context.Canceled, cancelCycle)
 	}
 }
 
@@ -113,8 +114,9 @@ func TestStepTranslatesPeriodicState(t *testing.T) {
 // The glider and the block each repeat, but with different translations. They collide after about 400 cycles.
 func TestCountDoesNotSkipCollision(t *testing.T) {
 	const n = 600
-	cells := append(slices.Collect(fixture.NewExample().Cells()), image.Pt(100, 101), image.Pt(101, 101), image.Pt(100, 102), image.Pt(101, 102))
-	start := fixture.NewPattern(cells)
+	glider := slices.Collect(fixture.NewExample().Cells())
+	block := []image.Point{{100, 101}, {101, 101}, {100, 102}, {101, 102}}
+	start := fixture.NewPattern(slices.Concat(glider, block))
 	counts := computeReferenceSeries(start, n)
 	if counts[n] == counts[0] {
 		t.Fatalf("the reference has %d cells at cycles 0 and %d, expected a collision", counts[0], n)
@@ -129,8 +131,10 @@ func newLayeredGrid(t *testing.T, cells []image.Point, unusedLeaf bool) *Grid {
 	t.Cleanup(g.Close)
 	var leaves [2]nodeID
 	for i := range leaves {
+		isInOtherLayer := func(p image.Point) bool { return (p.X < 100) == (i == 1) }
+		layerCells := slices.DeleteFunc(slices.Clone(cells), isInOtherLayer)
 		var layer startLayer
-		layer.load(&g.tracker, fixture.NewPattern(slices.DeleteFunc(slices.Clone(cells), func(p image.Point) bool { return p.X < 100 == (i == 1) })))
+		layer.load(&g.tracker, fixture.NewPattern(layerCells))
 		leaves[i] = g.importLayer(layer.words.items, layer.spans.items)
 		layer.free(&g.tracker)
 	}
@@ -139,7 +143,8 @@ func newLayeredGrid(t *testing.T, cells []image.Point, unusedLeaf bool) *Grid {
 		leaf2D = leaves[0]
 	}
 	store := &g.state.store
-	g.state.root = store.internNode([]nodeID{store.internNode([]nodeID{leaf2D, leaves[1], empty}), leaves[0], empty})
+	offCenterNode := store.internNode([]nodeID{leaf2D, leaves[1], empty})
+	g.state.root = store.internNode([]nodeID{offCenterNode, leaves[0], empty})
 	return g
 }
 
@@ -161,7 +166,8 @@ func TestDetectPeriodAcrossLayers(t *testing.T) {
 		g := newLayeredGrid(t, []image.Point{{0, 0}, {200, 1}}, false)
 		g.detectPeriod(newLayeredGrid(t, c.next, c.unusedLeaf).state.diagram())
 		if g.period != c.expectedPeriod || g.steady != c.expectedSteady {
-			t.Errorf("%s: detectPeriod set period=%d, steady=%v, expected %d, %v", name, g.period, g.steady, c.expectedPeriod, c.expectedSteady)
+			t.Errorf("%s: detectPeriod set period=%d, steady=%v, expected %d, %v",
+				name, g.period, g.steady, c.expectedPeriod, c.expectedSteady)
 		}
 	}
 }

@@ -16,8 +16,8 @@ type resourceTracker struct {
 	reservation   memory.Reservation
 	reservedBytes uint64
 	ctx           context.Context
-	onProgress    func(bytes uint64) // may be nil
-	workSincePoll int                // in words
+	onProgress    func(bytes uint64) // the callback of each poll, if non-nil
+	workSincePoll int                // the number of words processed since the last poll
 	err           error
 }
 

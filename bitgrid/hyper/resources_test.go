@@ -3,6 +3,7 @@ package hyper
 import (
 	"context"
 	"errors"
+	"fmt"
 	"image"
 	"math/big"
 	"math/rand/v2"
@@ -23,7 +24,8 @@ func TestMemoryIsIndependentOfDistance(t *testing.T) {
 	for _, dims := range []int{2, 5, 9, MaxDims} {
 		expected := fixture.Must(Count(t.Context(), fixture.NewExample(), dims, n, Options{}))
 		expected.Lsh(expected, 1)
-		if got, err := Count(t.Context(), start, dims, n, Options{MaxMemory: memory.ProcessOverheadBytes + 16<<20}); err != nil || got.Cmp(expected) != 0 {
+		got, err := Count(t.Context(), start, dims, n, Options{MaxMemory: memory.ProcessOverheadBytes + 16<<20})
+		if err != nil || got.Cmp(expected) != 0 {
 			t.Errorf("Count of two distant gliders in %dD = %v, %v, expected %v", dims, got, err, expected)
 		}
 	}
@@ -32,18 +34,21 @@ func TestMemoryIsIndependentOfDistance(t *testing.T) {
 // The range of budgets makes allocations fail in loading, stepping, compacting and counting.
 func TestMemoryErrorReportsLastCycle(t *testing.T) {
 	const checkedCycleCount = 6
+	clusters := generateClusters(rand.New(rand.NewPCG(5, 5)), 500, image.Pt(5000, 500))
 	for _, c := range []struct {
 		start                *pattern.Pattern
 		dims                 int
 		maxBytes, deltaBytes uint64
 	}{
-		{fixture.ReadStart("soup8"), 5, 6 << 20, 700 << 10},
-		{fixture.ReadStart("soup8"), 100, 6 << 20, 700 << 10},
-		{fixture.NewPattern(generateClusters(rand.New(rand.NewPCG(5, 5)), 500, image.Pt(5000, 500))), 5, 2 << 20, 40 << 10},
+		{start: fixture.ReadStart("soup8"), dims: 5, maxBytes: 6 << 20, deltaBytes: 700 << 10},
+		{start: fixture.ReadStart("soup8"), dims: 100, maxBytes: 6 << 20, deltaBytes: 700 << 10},
+		{start: fixture.NewPattern(clusters), dims: 5, maxBytes: 2 << 20, deltaBytes: 40 << 10},
 	} {
 		expectedCounts := map[int]*big.Int{}
 		for bytes := uint64(0); bytes < c.maxBytes; bytes += c.deltaBytes {
-			o, lastCycle := Options{MaxMemory: memory.ProcessOverheadBytes + bytes}, -1
+			o := Options{MaxMemory: memory.ProcessOverheadBytes + bytes}
+			call := fmt.Sprintf("Series(dims=%d, MaxMemory=%d)", c.dims, o.MaxMemory)
+			lastCycle := -1
 			err := Series(t.Context(), c.start, c.dims, 1000, o, func(cycle int, active *big.Int) error {
 				lastCycle = cycle
 				if cycle > checkedCycleCount {
@@ -53,12 +58,14 @@ func TestMemoryErrorReportsLastCycle(t *testing.T) {
 					expectedCounts[cycle] = fixture.Must(Count(t.Context(), c.start, c.dims, cycle, Options{}))
 				}
 				if active.Cmp(expectedCounts[cycle]) != 0 {
-					t.Errorf("Series(dims=%d, MaxMemory=%d) reported %v for cycle %d, expected %v", c.dims, o.MaxMemory, active, cycle, expectedCounts[cycle])
+					t.Errorf("%s reported %v for cycle %d, expected %v", call, active, cycle, expectedCounts[cycle])
 				}
 				return nil
 			})
-			if got, ok := errors.AsType[*bitgrid.MemoryError](err); !ok || got.MaxCycles != lastCycle || got.Budget != o.MaxMemory {
-				t.Errorf("Series(dims=%d, MaxMemory=%d) returned %v, expected a MemoryError with that budget and MaxCycles=%d", c.dims, o.MaxMemory, err, lastCycle)
+			got, ok := errors.AsType[*bitgrid.MemoryError](err)
+			if !ok || got.MaxCycles != lastCycle || got.Budget != o.MaxMemory {
+				t.Errorf("%s returned %v, expected a MemoryError with that budget and MaxCycles=%d",
+					call, err, lastCycle)
 			}
 		}
 	}
@@ -71,8 +78,8 @@ func TestCloseFreesAllArenas(t *testing.T) {
 		fixture.Must(g.advanceAndCount(t.Context(), cycle))
 	}
 	g.Close()
-	if g.tracker.reservedBytes != uint64(start.Bytes()) {
-		t.Errorf("%d bytes are allocated after Close, expected only the start's %d", g.tracker.reservedBytes, start.Bytes())
+	if got := g.tracker.reservedBytes; got != uint64(start.Bytes()) {
+		t.Errorf("%d bytes are allocated after Close, expected only the start's %d", got, start.Bytes())
 	}
 }
 
@@ -85,7 +92,8 @@ func TestBumpAllocatorFreesUndersizedArenas(t *testing.T) {
 		allocator.reset()
 		allocator.allocate(&tracker, pageCount*memory.HugePageWords)
 		if expected := uint64(pageCount * memory.HugePageBytes); tracker.reservedBytes != expected {
-			t.Fatalf("%d bytes are reserved after allocating %d huge pages, expected %d", tracker.reservedBytes, pageCount, expected)
+			t.Fatalf("%d bytes are reserved after allocating %d huge pages, expected %d",
+				tracker.reservedBytes, pageCount, expected)
 		}
 	}
 }
@@ -95,13 +103,15 @@ func TestCancelInterruptsCycle(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	callCount := 0
-	count, err := Count(ctx, fixture.ReadStart("soup8"), 100, 20, Options{Progress: func(cycle int, _ uint64) {
+	onProgress := func(cycle int, _ uint64) {
 		if cycle >= 8 {
 			callCount++
 			cancel()
 		}
-	}})
+	}
+	count, err := Count(ctx, fixture.ReadStart("soup8"), 100, 20, Options{Progress: onProgress})
 	if count != nil || !errors.Is(err, context.Canceled) || callCount > maxCallCount {
-		t.Errorf("Count = %v, %v after %d calls of Progress, expected nil, %v after at most %d", count, err, callCount, context.Canceled, maxCallCount)
+		t.Errorf("Count = %v, %v after %d calls of Progress, expected nil, %v after at most %d",
+			count, err, callCount, context.Canceled, maxCallCount)
 	}
 }

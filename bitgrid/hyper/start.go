@@ -16,7 +16,8 @@ type startLayer struct {
 func (l *startLayer) load(t *resourceTracker, start *pattern.Pattern) {
 	// A word of start covers the x range of tileHeight words of tiles.
 	rowWords := make([]uint64, start.Bounds().Max.X/tilesPerWord+tileHeight) // the current tile row, from x = 0
-	row, minIndex, maxIndex := 0, math.MaxInt, -1
+	row := 0
+	minIndex, maxIndex := math.MaxInt, -1
 	for position, cells := range start.Words() {
 		index := position.X / tilesPerWord
 		if position.Y>>tileRowShift != row {
@@ -24,12 +25,14 @@ func (l *startLayer) load(t *resourceTracker, start *pattern.Pattern) {
 			if t.err != nil {
 				return
 			}
-			row, minIndex, maxIndex = position.Y>>tileRowShift, index, index
+			row = position.Y >> tileRowShift
+			minIndex, maxIndex = index, index
 		}
 		for i := range tileHeight {
 			rowWords[index+i] |= spreadCells(uint16(cells>>(i*tilesPerWord))) << (position.Y % tileHeight)
 		}
-		minIndex, maxIndex = min(minIndex, index), max(maxIndex, index+tileHeight-1)
+		minIndex = min(minIndex, index)
+		maxIndex = max(maxIndex, index+tileHeight-1)
 	}
 	l.flushRow(t, row, rowWords, minIndex, maxIndex)
 }
@@ -49,10 +52,14 @@ func (l *startLayer) flushRow(t *resourceTracker, row int, rowWords []uint64, mi
 		if rowWords[index] == 0 {
 			continue
 		}
-		if x, last := index*tilesPerWord, len(l.spans.items)-1; last >= 0 && l.spans.items[last].row == row && l.spans.items[last].endX == x {
-			l.spans.items[last].endX += tilesPerWord
+		x := index * tilesPerWord
+		spans := l.spans.items
+		last := len(spans) - 1
+		if last >= 0 && spans[last].row == row && spans[last].endX == x {
+			spans[last].endX += tilesPerWord
 		} else {
-			l.spans.push(t, span{row, x, x + tilesPerWord, tilesPerWord * len(l.words.items)})
+			offset := tilesPerWord * len(l.words.items)
+			l.spans.push(t, span{row: row, startX: x, endX: x + tilesPerWord, offset: offset})
 		}
 		l.words.push(t, rowWords[index])
 		rowWords[index] = 0

@@ -8,8 +8,8 @@ package hyper
 // distance 0 that is (σ₀ + σ₁ + σ₁)P. After a sum along every extra axis of a
 // layer, the leaf whose counts are all 0 holds the sums of the whole neighborhood.
 type cycleStepper struct {
-	old  *nodeStore // holds the current cycle
-	work *nodeStore // receives the sums and the next cycle
+	old  *nodeStore // the store of the current cycle
+	work *nodeStore // the store that receives the sums and the next cycle
 }
 
 // The operations of the computed table. The opSum family adds three operands, each shifted by its own σ.
@@ -27,7 +27,7 @@ const (
 
 // A shiftRule specifies how one of the opSum operations shifts each of its operands.
 type shiftRule struct {
-	countOffset [3]int    // added to the count that selects the operand's child at this level
+	countOffset [3]int    // the offset added to the count that selects the operand's child at this level
 	isShifted   [3]bool   // whether the operand has an offset at this level or a lower one
 	childOp     operation // the operation at the next level
 }
@@ -47,8 +47,9 @@ func computeNextCycle(work *nodeStore, current diagram, scratch []uint64) diagra
 	sums := work.mapLeaves(current.store, current.root, func(layer []uint64) nodeID {
 		return work.internSums(func(sums []sumPlanes) { current.tiles.sumNeighborhoods(sums, layer, scratch) })
 	})
-	s := cycleStepper{current.store, work}
-	return diagram{work, current.tiles, s.buildLevel(opSumCenter, sums, current.root)}
+	s := cycleStepper{old: current.store, work: work}
+	root := s.buildLevel(opSumCenter, sums, current.root)
+	return diagram{store: work, tiles: current.tiles, root: root}
 }
 
 // buildLevel returns the next cycle's node for the count at one distance i. Its child for
@@ -97,7 +98,9 @@ func (s *cycleStepper) advanceCells(sums, cells nodeID) nodeID {
 
 // addDiagrams returns the sum of three diagrams of sums, each shifted according to op.
 func (s *cycleStepper) addDiagrams(op operation, operands [3]nodeID) nodeID {
-	w, rule, hasShift := s.work, &shiftRules[op], false
+	w := s.work
+	rule := &shiftRules[op]
+	hasShift := false
 	for i, id := range operands {
 		if rule.isShifted[i] {
 			operands[i] = max(id, empty) // a shifted leaf is empty
@@ -123,9 +126,14 @@ func (s *cycleStepper) addDiagrams(op operation, operands [3]nodeID) nodeID {
 		a := w.expandChildren(operands[0], &buffers[0])
 		b := w.expandChildren(operands[1], &buffers[1])
 		c := w.expandChildren(operands[2], &buffers[2])
-		stackBase, offset := len(w.childStack), &rule.countOffset
+		stackBase := len(w.childStack)
+		offset := &rule.countOffset
 		for count := range max(len(a)-offset[0], len(b)-offset[1], len(c)-offset[2], 1) {
-			child := s.addDiagrams(rule.childOp, [3]nodeID{childAt(a, count+offset[0]), childAt(b, count+offset[1]), childAt(c, count+offset[2])})
+			child := s.addDiagrams(rule.childOp, [3]nodeID{
+				childAt(a, count+offset[0]),
+				childAt(b, count+offset[1]),
+				childAt(c, count+offset[2]),
+			})
 			w.childStack = append(w.childStack, child)
 		}
 		return w.popNode(stackBase)

@@ -73,7 +73,7 @@ func (s *nodeStore) reset(layerWords int) {
 	s.allocator.reset()
 	clear(s.unique.arena.Words)
 	clear(s.computed.entries)
-	s.computed.ensureCapacity(s.tracker, initialTableSlots)
+	s.computed.ensureCapacity(s.tracker, initialSlotCount)
 	s.unique.entryCount = 0
 	s.nodePages = s.nodePages[:0]
 	s.nextNodeID = 0
@@ -125,7 +125,9 @@ func (s *nodeStore) internNode(children []nodeID) nodeID {
 	for len(children) > 1 && children[len(children)-1] == children[len(children)-2] {
 		children = children[:len(children)-1]
 	}
-	if len(children) == 1 && children[0] == empty || len(children) == 2 && children[0].isLeaf() && children[1] == empty {
+	isEmpty := len(children) == 1 && children[0] == empty
+	isLeaf := len(children) == 2 && children[0].isLeaf() && children[1] == empty
+	if isEmpty || isLeaf {
 		return children[0]
 	}
 	if !s.tracker.recordWork(len(children)) {
@@ -153,11 +155,13 @@ func (s *nodeStore) appendNode(children []nodeID) nodeID {
 		if page == nil {
 			return empty
 		}
-		s.nextNodeID, s.nodePages = nodeID(max(1, len(s.nodePages)*nodePageSize)), append(s.nodePages, memory.Reinterpret[nodeID](page))
+		s.nextNodeID = nodeID(max(1, len(s.nodePages)*nodePageSize))
+		s.nodePages = append(s.nodePages, memory.Reinterpret[nodeID](page))
 	}
 	id := s.nextNodeID
 	record := s.nodePages[id>>nodePageShift][id&(nodePageSize-1):]
-	record[0] = nodeID(copy(record[1:], children))
+	childCount := copy(record[1:], children)
+	record[0] = nodeID(childCount)
 	s.nextNodeID += 1 + record[0]
 	return id
 }
@@ -210,12 +214,17 @@ func (s *nodeStore) internLeaf(p *leafPages, kind nodeID, fill func([]uint64)) n
 	if !slices.ContainsFunc(words, func(word uint64) bool { return word != 0 }) {
 		return empty
 	}
-	return s.unique.findOrInsert(s.tracker, uint32(maphash.Bytes(s.hashSeed, memory.Reinterpret[byte](words))),
+	hash := uint32(maphash.Bytes(s.hashSeed, memory.Reinterpret[byte](words)))
+	return s.unique.findOrInsert(s.tracker, hash,
 		func(id nodeID) bool { return id.isLeaf() && slices.Equal(s.leafWords(id), words) },
-		func() nodeID { p.leafCount++; return newID })
+		func() nodeID {
+			p.leafCount++
+			return newID
+		})
 }
 
-// memoize returns the result of op on operands from the computed table. On a miss it calls compute and caches the result.
+// memoize returns the result of op on operands from the computed table.
+// On a miss it calls compute and caches the result.
 func (s *nodeStore) memoize(op operation, operands [3]nodeID, compute func() nodeID) nodeID {
 	if s.tracker.err != nil {
 		return empty

@@ -2,7 +2,7 @@ package hyper
 
 import "conwaycubes/bitgrid/internal/memory"
 
-const initialTableSlots = 256
+const initialSlotCount = 256
 
 // A uniqueTable is a hash table with linear probing that finds a node or leaf by its contents.
 // A slot has the hash in its high 32 bits and the ID in its low 32 bits. A free slot is 0.
@@ -13,27 +13,34 @@ type uniqueTable struct {
 
 // findOrInsert returns the ID with the given hash for which matches is true. If there
 // is none, it inserts and returns the result of create. On failure it returns empty.
-func (u *uniqueTable) findOrInsert(t *resourceTracker, hash uint32, matches func(nodeID) bool, create func() nodeID) nodeID {
+func (u *uniqueTable) findOrInsert(
+	t *resourceTracker,
+	hash uint32,
+	matches func(nodeID) bool,
+	create func() nodeID,
+) nodeID {
 	if u.entryCount >= len(u.arena.Words)/4*3 && !u.grow(t) {
 		return empty
 	}
 	slots := u.arena.Words
 	for i := int(hash) & (len(slots) - 1); ; i = (i + 1) & (len(slots) - 1) {
-		if slot := slots[i]; slot == 0 {
+		slot := slots[i]
+		if slot == 0 {
 			id := create()
 			if id != empty {
 				slots[i] = uint64(hash)<<32 | uint64(uint32(id))
 				u.entryCount++
 			}
 			return id
-		} else if uint32(slot>>32) == hash && matches(nodeID(slot)) {
+		}
+		if uint32(slot>>32) == hash && matches(nodeID(slot)) {
 			return nodeID(slot)
 		}
 	}
 }
 
 func (u *uniqueTable) grow(t *resourceTracker) bool {
-	arena := t.allocateArena(max(2*len(u.arena.Words), initialTableSlots))
+	arena := t.allocateArena(max(2*len(u.arena.Words), initialSlotCount))
 	slots := arena.Words
 	if slots == nil {
 		return false
@@ -62,11 +69,11 @@ type computedTable struct {
 }
 
 type computedEntry struct {
-	operands [3]nodeID // all empty in a free entry, and never in a lookup
+	operands [3]nodeID // the key: all empty in a free entry, and never in a lookup
 	result   nodeID
 }
 
-// An operation is an opcode in the computedTable. It must be less than initialTableSlots.
+// An operation is an opcode in the computedTable. It must be less than initialSlotCount.
 type operation uint32
 
 func hashIDs(ids []nodeID) uint32 {
@@ -83,14 +90,14 @@ func (c *computedTable) slot(op operation, hash uint32) *computedEntry {
 	return &c.entries[int(hash+uint32(op))&(len(c.entries)-1)]
 }
 
-// ensureCapacity doubles the table if it has fewer than minEntries entries.
-func (c *computedTable) ensureCapacity(t *resourceTracker, minEntries int) {
-	if minEntries <= len(c.entries) {
+// ensureCapacity doubles the table if it has fewer than minEntryCount entries.
+func (c *computedTable) ensureCapacity(t *resourceTracker, minEntryCount int) {
+	if minEntryCount <= len(c.entries) {
 		return
 	}
 	const entryWords = 2
 	old := *c
-	arena := t.allocateArena(entryWords * max(2*len(c.entries), initialTableSlots))
+	arena := t.allocateArena(entryWords * max(2*len(c.entries), initialSlotCount))
 	if arena.Words == nil {
 		return
 	}
@@ -99,7 +106,8 @@ func (c *computedTable) ensureCapacity(t *resourceTracker, minEntries int) {
 	for i, entry := range old.entries {
 		if entry.operands != [3]nodeID{} {
 			hash := hashIDs(entry.operands[:])
-			*c.slot(operation((i-int(hash))&(len(old.entries)-1)), hash) = entry
+			op := operation((i - int(hash)) & (len(old.entries) - 1))
+			*c.slot(op, hash) = entry
 		}
 	}
 	t.freeArena(&old.arena)

@@ -12,7 +12,7 @@ import (
 // A layer is a []uint64 of 16 tiles per word, starting at the least significant bits.
 // Taller tiles are slightly faster in 2D, but enlarge the small layers of many dimensions.
 const (
-	tileRowShift = 2 // converts y to a tile row
+	tileRowShift = 2 // the shift that converts y to a tile row
 	tileHeight   = 1 << tileRowShift
 	tilesPerWord = 64 / tileHeight
 	tileMask     = 1<<tileHeight - 1
@@ -124,14 +124,18 @@ func copyTiles(dst []uint64, dstTiles tileList, src []uint64, srcTiles tileList,
 	for i, j := 0, 0; i < len(dstTiles) && j < len(srcTiles); {
 		d, s := &dstTiles[i], &srcTiles[j]
 		row := s.row + rowDelta
-		if startX, endX := max(d.startX, s.startX), min(d.endX, s.endX); d.row == row && startX < endX {
+		startX, endX := max(d.startX, s.startX), min(d.endX, s.endX)
+		if d.row == row && startX < endX {
 			// The first word may be partial in dst, and the last in both layers.
 			dstIndex, dstShift := locateTile(d.offsetOf(startX))
 			dst[dstIndex] |= loadTiles(src, s.offsetOf(startX), endX-startX) & mask << dstShift
 			if x := startX + int(64-dstShift)>>tileRowShift; x < endX {
 				srcIndex, srcShift := locateTile(s.offsetOf(x))
-				for dstIndex++; endX-x > tilesPerWord; dstIndex, srcIndex, x = dstIndex+1, srcIndex+1, x+tilesPerWord {
+				dstIndex++
+				for ; endX-x > tilesPerWord; x += tilesPerWord {
 					dst[dstIndex] |= (src[srcIndex]>>srcShift | src[srcIndex+1]<<(63-srcShift)<<1) & mask
+					dstIndex++
+					srcIndex++
 				}
 				dst[dstIndex] |= loadTiles(src, s.offsetOf(x), endX-x) & mask
 			}
@@ -167,7 +171,8 @@ func (l tileList) sumNeighborhoods(sums []sumPlanes, layer, halo []uint64) {
 				ones, twos,
 				ones>>tileHeight|rightOnes<<lastTile, twos>>tileHeight|rightTwos<<lastTile)
 		}
-		leftOnes, leftTwos, ones, twos = ones, twos, rightOnes, rightTwos
+		leftOnes, leftTwos = ones, twos
+		ones, twos = rightOnes, rightTwos
 	}
 }
 
@@ -181,7 +186,7 @@ type tileScanner struct {
 // nextWord returns the x and row of the next nonempty tile, and a word of the tiles that start
 // there, truncated at the end of the span. It advances past them. At the end of the layer, word is 0.
 func (c *tileScanner) nextWord() (position image.Point, word uint64) {
-	for ; len(c.spans) > 0; c.spans, c.scannedCount = c.spans[1:], 0 {
+	for len(c.spans) > 0 {
 		s := &c.spans[0]
 		for length := s.endX - s.startX; c.scannedCount < length; {
 			word = loadTiles(c.layer, s.offset+c.scannedCount, length-c.scannedCount)
@@ -191,6 +196,8 @@ func (c *tileScanner) nextWord() (position image.Point, word uint64) {
 			}
 			c.scannedCount += bits.TrailingZeros64(word) >> tileRowShift
 		}
+		c.spans = c.spans[1:]
+		c.scannedCount = 0
 	}
 	return image.Point{}, 0
 }

@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	initialRowCount = 8       // capacity of the first allocation: the puzzle's start has 8 rows
-	maxChunkRuns    = 1 << 15 // maximum number of wordRuns by which one allocation grows a pattern
+	initialRowCount  = 8       // the capacity of the first allocation: the puzzle's start has 8 rows
+	maxChunkRunCount = 1 << 15 // the maximum number of wordRuns by which one allocation grows a pattern
 )
 
 // A builder constructs a Pattern from active cells in row-major order.
 // Coordinates must be in [0, MaxSide).
 type builder struct {
-	pattern *Pattern // nil until the first active cell
-	y       int
+	pattern *Pattern  // the result; nil until the first active cell
+	y       int       // the index of the current row
 	row     []wordRun // row y, not yet stored in pattern
 }
 
@@ -27,7 +27,9 @@ func (b *builder) allocatePattern(y int) {
 		rows    [initialRowCount][]wordRun
 		chunk   [initialRowCount]wordRun
 	})
-	b.pattern, b.y, b.row = &storage.pattern, y, storage.chunk[:0]
+	b.pattern = &storage.pattern
+	b.y = y
+	b.row = storage.chunk[:0]
 	b.pattern.rows = storage.rows[:0]
 	b.pattern.runCapacity = initialRowCount
 	b.pattern.bounds.Min = image.Pt(MaxSide, y)
@@ -58,18 +60,20 @@ func (b *builder) addWords(y, first, end int, cells uint64) {
 	}
 	if len(b.row) == cap(b.row) {
 		// Only the current row is copied to the new chunk, so growth creates little garbage.
-		extraRuns := min(b.pattern.runCapacity, maxChunkRuns)
-		b.row = append(make([]wordRun, 0, len(b.row)+extraRuns), b.row...)
+		extraRunCount := min(b.pattern.runCapacity, maxChunkRunCount)
+		chunk := make([]wordRun, 0, len(b.row)+extraRunCount)
+		b.row = append(chunk, b.row...)
 		b.pattern.runCapacity += cap(b.row)
 	}
-	b.row = append(b.row, wordRun{cells, uint16(first), uint16(end)})
+	b.row = append(b.row, wordRun{cells: cells, first: uint16(first), end: uint16(end)})
 }
 
 // addRange activates the cells of row y with x in [startX, endX).
 func (b *builder) addRange(y, startX, endX int) {
 	const allOnes = ^uint64(0)
 	first, last := startX>>6, (endX-1)>>6
-	firstMask, lastMask := allOnes<<(startX&63), allOnes>>(63-(endX-1)&63)
+	firstMask := allOnes << (startX & 63)
+	lastMask := allOnes >> (63 - (endX-1)&63)
 	if first == last {
 		b.addWords(y, first, first+1, firstMask&lastMask)
 		return

@@ -11,8 +11,8 @@ import (
 // An Error is a syntax error or an exceeded limit, with its position in the input.
 type Error struct {
 	File   string
-	Line   int // 1-based
-	Column int // 1-based, or 0 if the error applies to the whole line
+	Line   int // the 1-based line number
+	Column int // the 1-based column number, or 0 if the error applies to the whole line
 	Cause  string
 }
 

@@ -102,27 +102,30 @@ func TestLifeSuperStatePrefix(t *testing.T) {
 
 func TestParseGzip(t *testing.T) {
 	compressed := compress(strings.NewReader("#C\nbo$2bo$3o!"))
-	if p, err := parseWholeAndStreamed(t, "f.RLE.gz", compressed); err != nil || !slices.Equal(slices.Collect(p.Cells()), gliderCells()) {
+	p, err := parseWholeAndStreamed(t, "f.RLE.gz", compressed)
+	if err != nil || !hasCells(p, gliderCells()) {
 		t.Errorf("Parse of a compressed glider = %v, %v, expected the cells %v", p, err, gliderCells())
 	}
 	corrupt := []byte(compressed)
 	corrupt[len(corrupt)-6] ^= 1
-	for _, c := range [][3]string{
+	for _, c := range []struct{ name, data, expected string }{
 		{"f.rle", compressed, "f.rle:1: the file is gzip data"},
 		{"f.gz", "#", "cannot be decompressed"},
 		{"f.gz", compressed[:len(compressed)-3], "truncated"},
 		{"f.gz", string(corrupt), "checksum"},
 		{"f.mc.gz", compress(strings.NewReader("[M2] (golly 4.2)\n")), "macrocell"},
 	} {
-		if _, err := parseWholeAndStreamed(t, c[0], c[1]); err == nil || !strings.Contains(err.Error(), c[2]) {
-			t.Errorf("Parse(%q) returned %v, expected an error that contains %q", c[0], err, c[2])
+		_, err := parseWholeAndStreamed(t, c.name, c.data)
+		if err == nil || !strings.Contains(err.Error(), c.expected) {
+			t.Errorf("Parse(%q) returned %v, expected an error that contains %q", c.name, err, c.expected)
 		}
 	}
 	if testing.Short() {
 		return
 	}
 	oversized := strings.Repeat(compress(io.LimitReader(repeatingReader("!"), 1<<20)), MaxBytes>>20+1)
-	if _, err := Parse("f.gz", []byte(oversized)); err == nil || !strings.Contains(err.Error(), "longer than 256 MiB") {
+	_, err = Parse("f.gz", []byte(oversized))
+	if err == nil || !strings.Contains(err.Error(), "longer than 256 MiB") {
 		t.Errorf("Parse of more than MaxBytes of decompressed text returned %v, expected the error for MaxBytes", err)
 	}
 }
@@ -139,7 +142,8 @@ func TestReadEnforcesMemoryBudget(t *testing.T) {
 		"Life 1.06": strings.NewReader("#Life 1.06\n" + pairs.String()),
 	} {
 		_, err := OpenWithin(Stdin, text, 26<<20)
-		if parseErr, ok := errors.AsType[*Error](err); !ok || !strings.Contains(parseErr.Cause, "too large for the 26.0 MiB") {
+		parseErr, ok := errors.AsType[*Error](err)
+		if !ok || !strings.Contains(parseErr.Cause, "too large for the 26.0 MiB") {
 			t.Errorf("OpenWithin(%s, 26 MiB) returned %v, expected the error for the memory budget", name, err)
 		}
 	}
@@ -160,14 +164,16 @@ func TestFromPointsAndWriteRLERoundTrip(t *testing.T) {
 		expected := slices.Collect(p.Cells())
 		for i, point := range points {
 			if p.Word(point.X, point.Y)&1 == 0 || len(expected) > len(points) {
-				t.Fatalf("FromPoints of %d points returned %v, expected no more cells and one at %v", len(points), expected, point)
+				t.Fatalf("FromPoints of %d points returned %v, expected no more cells and one at %v",
+					len(points), expected, point)
 			}
 			points[i] = point.Sub(image.Pt(1000, 77))
 		}
 		translated, _ := FromPoints(slices.Values(points))
 		var text bytes.Buffer
 		WriteRLE(&text, translated.Bounds().Max, translated.Cells())
-		if reparsed, err := Read("f", &text); err != nil || !slices.Equal(slices.Collect(reparsed.Cells()), expected) {
+		reparsed, err := Read("f", &text)
+		if err != nil || !hasCells(reparsed, expected) {
 			t.Fatalf("Read of the output of WriteRLE = %v, %v, expected the cells %v", reparsed, err, expected)
 		}
 	}
@@ -182,8 +188,10 @@ func TestFromPointsAndWriteRLERoundTrip(t *testing.T) {
 // a text of coordinate pairs with an independent parse of that text.
 func FuzzLife(f *testing.F) {
 	for _, seed := range []string{
-		"-1 -3\n0 -3\n64 1\n0 -3", "#R 23/3 Conway\n#P -2 -3\n.**\n#P\n*..*\n#P 70 1\n**",
-		"9223372036854775807 -9223372036854775808\n9223372036854775700 -9223372036854775801", "#P 9223372036854775805 0\n*.*",
+		"-1 -3\n0 -3\n64 1\n0 -3",
+		"#R 23/3 Conway\n#P -2 -3\n.**\n#P\n*..*\n#P 70 1\n**",
+		"9223372036854775807 -9223372036854775808\n9223372036854775700 -9223372036854775801",
+		"#P 9223372036854775805 0\n*.*",
 	} {
 		f.Add(seed)
 	}
@@ -197,8 +205,10 @@ func FuzzLife(f *testing.F) {
 		origin := point64{math.MaxInt64, math.MaxInt64}
 		for line := range strings.Lines(text) {
 			var c point64
-			if n, _ := fmt.Sscanf(strings.TrimSpace(line), "%d %d", &c.x, &c.y); n == 2 {
-				expected[c], origin = true, point64{min(origin.x, c.x), min(origin.y, c.y)}
+			fieldCount, _ := fmt.Sscanf(strings.TrimSpace(line), "%d %d", &c.x, &c.y)
+			if fieldCount == 2 {
+				expected[c] = true
+				origin = point64{min(origin.x, c.x), min(origin.y, c.y)}
 			}
 		}
 		got := map[point64]bool{}

@@ -24,8 +24,10 @@ func checkInvariants(t *testing.T, p *Pattern) {
 		bounds = bounds.Union(image.Rect(c.X, c.Y, c.X+1, c.Y+1))
 		active[c] = true
 	}
-	if bounds != p.Bounds() || int64(len(active)) != p.Population() || !bounds.In(image.Rect(0, 0, MaxSide, MaxSide)) {
-		t.Fatalf("Population() = %d and Bounds() = %v, expected %d and %v as in Cells(), within MaxSide", p.Population(), p.Bounds(), len(active), bounds)
+	isWithinLimits := bounds.In(image.Rect(0, 0, MaxSide, MaxSide))
+	if bounds != p.Bounds() || int64(len(active)) != p.Population() || !isWithinLimits {
+		t.Fatalf("Population() = %d and Bounds() = %v, expected %d and %v as in Cells(), within MaxSide",
+			p.Population(), p.Bounds(), len(active), bounds)
 	}
 	for origin, cells := range p.Words() {
 		if expected := p.Word(origin.X, origin.Y); cells == 0 || origin.X%64 != 0 || cells != expected {
@@ -52,7 +54,8 @@ func parseAndCheck(t *testing.T, name, text string) *Pattern {
 		return p
 	}
 	parseErr, ok := errors.AsType[*Error](err)
-	if !ok || parseErr.Line < 1 || strings.ContainsFunc(err.Error(), func(r rune) bool { return !strconv.IsGraphic(r) }) {
+	isPrintable := !strings.ContainsFunc(err.Error(), func(r rune) bool { return !strconv.IsGraphic(r) })
+	if !ok || parseErr.Line < 1 || !isPrintable {
 		t.Fatalf("Parse(%.60q) returned %q, expected a printable *Error with a line number", text, err)
 	}
 	return nil
@@ -60,7 +63,15 @@ func parseAndCheck(t *testing.T, name, text string) *Pattern {
 
 // FuzzGrid covers the puzzle's grid, plaintext and format detection.
 func FuzzGrid(f *testing.F) {
-	for _, seed := range []string{"z=0\n .#.\r\n ..#\r ###", "!c\n.O\n\n*.*........OO......", "\xff\xfe#\x00\n\x00", "#C\nx=1\no!", "#.##..#.#.###...#.\n#", "#P 1 1\n.*", "!c\n2k@!\n2.O"} {
+	for _, seed := range []string{
+		"z=0\n .#.\r\n ..#\r ###",
+		"!c\n.O\n\n*.*........OO......",
+		"\xff\xfe#\x00\n\x00",
+		"#C\nx=1\no!",
+		"#.##..#.#.###...#.\n#",
+		"#P 1 1\n.*",
+		"!c\n2k@!\n2.O",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -86,7 +97,14 @@ func FuzzGrid(f *testing.F) {
 // It compares a text of plain runs with an independent expansion of those runs.
 func FuzzRLE(f *testing.F) {
 	const symbols = "bo$.ABCDE"
-	for _, seed := range []string{"#r 23/3\nx = 3, y = 3, rule = B3/S23\nbo$2bo$3o!", "63b130o2$64o64bo!", "65536o65535$o!", "x=1,Rule=İ", "2AB70C$.D3E!", "#r LifeHistory\npAF!"} {
+	for _, seed := range []string{
+		"#r 23/3\nx = 3, y = 3, rule = B3/S23\nbo$2bo$3o!",
+		"63b130o2$64o64bo!",
+		"65536o65535$o!",
+		"x=1,Rule=İ",
+		"2AB70C$.D3E!",
+		"#r LifeHistory\npAF!",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -94,7 +112,8 @@ func FuzzRLE(f *testing.F) {
 		history := parseAndCheck(t, "f", "x=0,y=0,rule=LifeHistory\n"+text)
 		super := parseAndCheck(t, "f", superHeader+text)
 		runs, _, _ := strings.Cut(text, "!")
-		if history == nil || runs == "" || strings.Trim(runs, symbols+"0123456789") != "" || history.Population() > 1<<14 {
+		hasOnlyPlainRuns := runs != "" && strings.Trim(runs, symbols+"0123456789") == ""
+		if history == nil || !hasOnlyPlainRuns || history.Population() > 1<<14 {
 			return
 		}
 		var expected []image.Point
@@ -146,10 +165,14 @@ func TestAllFormatsAgreeOnRandomPatterns(t *testing.T) {
 		}
 		stars := strings.ReplaceAll(grid.String(), "#", "*")
 		for _, text := range []string{
-			grid.String(), strings.ReplaceAll(grid.String(), "#", "O"), stars, "#P 0 0\n" + stars,
-			"x=0\n" + rle.String() + "!", "x=0,rule=LifeHistory\n" + history.String() + "!",
+			grid.String(),
+			strings.ReplaceAll(grid.String(), "#", "O"),
+			stars,
+			"#P 0 0\n" + stars,
+			"x=0\n" + rle.String() + "!",
+			"x=0,rule=LifeHistory\n" + history.String() + "!",
 		} {
-			if p := parseAndCheck(t, "f", text); p == nil || !slices.Equal(slices.Collect(p.Cells()), expected) {
+			if p := parseAndCheck(t, "f", text); p == nil || !hasCells(p, expected) {
 				t.Fatalf("Parse(%q) = %v, expected the cells %v", text, p, expected)
 			}
 		}

@@ -13,13 +13,13 @@ import (
 // The first active symbol determines the format.
 type gridParser struct {
 	cells            builder
-	rowCount         int    // up to the last non-blank row
-	blankLineCount   int    // since the last non-blank row
-	indent           string // of the first row
-	activeSymbol     byte   // the most recent one, or 0 before the first
+	rowCount         int    // the number of rows up to the last non-blank one
+	blankLineCount   int    // the number of blank lines since the last non-blank row
+	indent           string // the leading whitespace of the first row
+	activeSymbol     byte   // the most recent active symbol, or 0 before the first
 	hasLayerHeader   bool   // the header "z=0" has been parsed
 	inComment        bool   // the next fragment of a long line continues a comment
-	plaintextOnlyErr *Error // syntax valid only in plaintext; returned once activeSymbol is '#'
+	plaintextOnlyErr *Error // the error for syntax valid only in plaintext; returned once activeSymbol is '#'
 }
 
 func (g *gridParser) parseLine(l *line) *Error {
@@ -29,7 +29,8 @@ func (g *gridParser) parseLine(l *line) *Error {
 	case g.inComment || len(body) > 0 && g.isComment(body):
 		g.inComment = l.continued
 		if g.plaintextOnlyErr == nil || g.activeSymbol == '#' {
-			g.plaintextOnlyErr = l.newColumnError(len(indent), "a '!' comment is valid in plaintext, but not in a '#' grid")
+			const cause = "a '!' comment is valid in plaintext, but not in a '#' grid"
+			g.plaintextOnlyErr = l.newColumnError(len(indent), cause)
 		}
 	case l.continued && len(body) <= MaxSide:
 		return l.newLengthError()
@@ -38,7 +39,8 @@ func (g *gridParser) parseLine(l *line) *Error {
 		if g.rowCount > 0 || g.plaintextOnlyErr != nil {
 			g.blankLineCount++
 			if g.plaintextOnlyErr == nil {
-				g.plaintextOnlyErr = newLineError(l.number, "a blank line inside a '#' grid; write an empty row as dots")
+				const cause = "a blank line inside a '#' grid; write an empty row as dots"
+				g.plaintextOnlyErr = newLineError(l.number, cause)
 			}
 		}
 		return nil // trailing blank lines are valid in both formats
@@ -121,9 +123,11 @@ func (g *gridParser) parseRow(l *line, indent, body []byte) *Error {
 	if g.rowCount == 0 {
 		g.indent = string(indent)
 	} else if g.indent != string(indent) {
-		return newLineError(l.number, "the row is indented by %.40q; expected %.40q, as in the first row", indent, g.indent)
+		const format = "the row is indented by %.40q; expected %.40q, as in the first row"
+		return newLineError(l.number, format, indent, g.indent)
 	}
-	g.rowCount, g.blankLineCount = y+1, 0
+	g.rowCount = y + 1
+	g.blankLineCount = 0
 	return nil
 }
 
@@ -132,7 +136,8 @@ func (g *gridParser) parseRow(l *line, indent, body []byte) *Error {
 func (g *gridParser) packWord(text []byte) (cells uint64, invalidIndex int) {
 	// The fast path handles eight characters per iteration. After XOR with '.', each
 	// valid byte is 0 or symbolXorDot, and a multiplication gathers one bit of each byte.
-	const lowBits, gatherMultiplier = 0x0101010101010101, 0x0102040810204080
+	const lowBits = 0x0101010101010101
+	const gatherMultiplier = 0x0102040810204080
 	i := 0
 	symbol := g.predictActiveSymbol()
 	symbolXorDot := uint64(symbol ^ '.')
@@ -181,5 +186,6 @@ func (g *gridParser) newSymbolError(l *line, index int) *Error {
 	if isDblifeRow(l.body()) {
 		return newDblifeError(l)
 	}
-	return l.newColumnError(index, "unexpected %s; expected '.' or %q", l.describeCharacter(index), g.predictActiveSymbol())
+	character := l.describeCharacter(index)
+	return l.newColumnError(index, "unexpected %s; expected '.' or %q", character, g.predictActiveSymbol())
 }

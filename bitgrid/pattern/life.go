@@ -11,8 +11,8 @@ import (
 // it accepts both kinds of line under either header.
 type lifeParser struct {
 	cells       pointSet
-	blockOrigin point64 // from the last "#P x y" line
-	rowIndex    int64   // of the next row, relative to blockOrigin
+	blockOrigin point64 // the position in the last "#P x y" line
+	rowIndex    int64   // the y of the next row, relative to blockOrigin
 	inComment   bool    // the next fragment of a long line continues a comment
 }
 
@@ -67,9 +67,11 @@ func (p *lifeParser) parseRow(l *line, rowOffset int, row []byte) *Error {
 		case c != '*':
 			return l.newColumnError(rowOffset+i, "unexpected %s; expected '.' or '*'", l.describeCharacter(rowOffset+i))
 		case p.blockOrigin.x > math.MaxInt64-int64(i) || p.blockOrigin.y > math.MaxInt64-p.rowIndex:
-			return l.newColumnError(rowOffset+i, "a coordinate of this cell exceeds the maximum, %d", int64(math.MaxInt64))
+			const format = "a coordinate of this cell exceeds the maximum, %d"
+			return l.newColumnError(rowOffset+i, format, int64(math.MaxInt64))
 		default:
-			if err := p.addCell(l, point64{p.blockOrigin.x + int64(i), p.blockOrigin.y + p.rowIndex}); err != nil {
+			cell := point64{p.blockOrigin.x + int64(i), p.blockOrigin.y + p.rowIndex}
+			if err := p.addCell(l, cell); err != nil {
 				return err
 			}
 		}
@@ -89,7 +91,8 @@ func (p *lifeParser) addCell(l *line, cell point64) *Error {
 func parseCoordinates(l *line, text []byte) (point64, *Error) {
 	fields := bytes.Fields(text)
 	if len(fields) != 2 {
-		return point64{}, newLineError(l.number, `%.60q is not a pair of coordinates, such as "-1 2"`, bytes.TrimSpace(text))
+		const format = `%.60q is not a pair of coordinates, such as "-1 2"`
+		return point64{}, newLineError(l.number, format, bytes.TrimSpace(text))
 	}
 	var values [2]int64
 	for i, field := range fields {

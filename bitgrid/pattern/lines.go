@@ -10,8 +10,8 @@ const maxLineBytes = 2 * MaxSide
 // A line is one line of input without its terminator, or one fragment of a line longer than maxLineBytes.
 type line struct {
 	text      []byte
-	number    int  // 1-based
-	offset    int  // total length of the line's earlier fragments
+	number    int  // the 1-based line number
+	offset    int  // the total length of the line's earlier fragments
 	continued bool // another fragment follows
 
 	bodyStart, bodyEnd int // the range of text without leading and trailing spaces and tabs
@@ -22,19 +22,21 @@ func (l *line) body() []byte   { return l.text[l.bodyStart:l.bodyEnd] }
 
 // A lineSplitter splits a byte stream into lines at LF, CRLF or CR.
 type lineSplitter struct {
-	lineCount int    // complete lines
-	offset    int    // bytes of the current line already emitted as fragments
+	lineCount int    // the number of complete lines
+	offset    int    // the number of bytes of the current line already emitted as fragments
 	pending   []byte // the unterminated end of the previous chunk
 	afterCR   bool   // the last byte was CR, so a following LF is skipped
-	current   line   // reused for every line
+	current   line   // the result of emitLine, reused for every line
 }
 
 // splitChunk calls handleLine for each line or fragment that chunk completes, and stops at its first error.
 func (s *lineSplitter) splitChunk(chunk []byte, handleLine func(*line) *Error) *Error {
 	// Search results are cached, so a terminator that chunk lacks is not searched for once per line.
-	// The search for CR ends lookaheadBytes after the line, so that the text is still in the CPU cache when it is parsed.
+	// The search for CR ends lookaheadBytes after the line, so that the text is still in the CPU cache
+	// when it is parsed.
 	const lookaheadBytes = 4096
-	nextLF, noCRUntil := -1, 0
+	nextLF := -1
+	noCRUntil := 0
 	for start := 0; start < len(chunk); {
 		if s.afterCR {
 			s.afterCR = false
@@ -92,7 +94,8 @@ func (s *lineSplitter) emitLine(text []byte, continued bool) *line {
 	if continued {
 		s.offset += len(text)
 	} else {
-		s.lineCount, s.offset = s.lineCount+1, 0
+		s.lineCount++
+		s.offset = 0
 	}
 	return l
 }

@@ -12,15 +12,15 @@ import (
 	"conwaycubes/bitgrid/internal/memory"
 )
 
-// maxIgnoredLines limits the number of blank and comment lines, because an
+// maxIgnoredLineCount limits the number of blank and comment lines, because an
 // infinite stream of them would take seconds to reach MaxBytes.
-const maxIgnoredLines = 1_000_000
+const maxIgnoredLineCount = 1_000_000
 
 // A formatParser converts the lines of one file format to a Pattern.
 type formatParser interface {
 	parseLine(*line) *Error
 	isComment(body []byte) bool // body is not empty
-	memoryBytes() int           // upper bound on the memory for the cells parsed so far
+	memoryBytes() int           // an upper bound on the memory for the cells parsed so far
 	buildPattern(lastLineNumber int) (*Pattern, *Error)
 }
 
@@ -34,12 +34,12 @@ type parser struct {
 	ignoredLineCount int
 	hasText          bool         // a non-blank line has been parsed
 	hasPositionLine  bool         // a leading line begins with "#P"
-	format           formatParser // nil until detected
+	format           formatParser // the parser of the detected format; nil until detection
 
 	grid                     gridParser
 	rle                      rleParser
 	life                     lifeParser
-	gridErr, rleErr, lifeErr *Error // deferred errors
+	gridErr, rleErr, lifeErr *Error // the deferred error of each format
 
 	reservation   memory.Reservation
 	reservedBytes int
@@ -48,10 +48,13 @@ type parser struct {
 // parserPool contains zeroed parsers. A parser is larger than all other allocations for a small start together.
 var parserPool = sync.Pool{New: func() any { return new(parser) }}
 
-// newParser returns a parser that is valid until finishInput returns. If maxMemory is nonzero, it limits the memory budget.
+// newParser returns a parser that is valid until finishInput returns.
+// If maxMemory is nonzero, it limits the memory budget.
 func newParser(name string, maxMemory uint64) *parser {
 	p := parserPool.Get().(*parser)
-	p.name, p.reservation.Limit, p.reservation.OnHeap = name, maxMemory, true
+	p.name = name
+	p.reservation.Limit = maxMemory
+	p.reservation.OnHeap = true
 	if hasExtension(name, ".rle") || isGzipName(name) && hasExtension(name[:len(name)-len(".gz")], ".rle") {
 		p.format = &p.rle
 	}
@@ -95,7 +98,8 @@ func (p *parser) reserveMemory(l *line) *Error {
 	}
 	if !reserved {
 		budget, _ := p.reservation.Budget() // Reserve has just read the same limits without error
-		return newLineError(l.number, "the start is too large for the %s of memory that is available", humanize.IBytesN(budget, 3))
+		const format = "the start is too large for the %s of memory that is available"
+		return newLineError(l.number, format, humanize.IBytesN(budget, 3))
 	}
 	return nil
 }
@@ -124,8 +128,8 @@ func (p *parser) parseLine(l *line) *Error {
 	}
 	if len(body) == 0 || p.format.isComment(body) {
 		p.ignoredLineCount++
-		if p.ignoredLineCount > maxIgnoredLines {
-			return newLineError(l.number, "the file has more than %d blank or comment lines", maxIgnoredLines)
+		if p.ignoredLineCount > maxIgnoredLineCount {
+			return newLineError(l.number, "the file has more than %d blank or comment lines", maxIgnoredLineCount)
 		}
 	}
 	return p.format.parseLine(l)

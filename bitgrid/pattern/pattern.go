@@ -11,15 +11,15 @@ import (
 
 // Input limits. Parsing stops with an error as soon as the input exceeds either.
 const (
-	MaxSide  = 1 << 16   // cells along x or y
-	MaxBytes = 256 << 20 // bytes of text
+	MaxSide  = 1 << 16   // the maximum number of cells along x or y
+	MaxBytes = 256 << 20 // the maximum length of the text
 )
 
 // A Pattern is a 2D set of active cells; x is the column and y the row, both
 // 0-based. It is immutable and safe for concurrent use. The zero value is empty.
 type Pattern struct {
-	rows        [][]wordRun // each sorted by x, without zero words
-	runCapacity int         // wordRuns allocated for all rows
+	rows        [][]wordRun // the runs of each row, sorted by x, without zero words
+	runCapacity int         // the number of wordRuns allocated for all rows
 	bounds      image.Rectangle
 }
 
@@ -47,7 +47,8 @@ func (p *Pattern) Word(x, y int) uint64 {
 	if y < 0 || y >= len(p.rows) {
 		return 0
 	}
-	row, shift := p.rows[y], uint(x&63)
+	row := p.rows[y]
+	shift := uint(x & 63)
 	// Fast path for a dense row, which has one run per word.
 	if i := x >> 6; uint(i) < uint(max(len(row)-1, 0)) && int(row[i].first) == i && int(row[i+1].first) == i+1 {
 		return row[i].cells>>shift | row[i+1].cells<<(63-shift)<<1

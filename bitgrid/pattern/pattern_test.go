@@ -68,8 +68,10 @@ func TestParseGliderInEveryFormat(t *testing.T) {
 		"name after the rule":      "#Life 1.05\n#R 23/3 Conway's Life: standard\n.*\n..*\n***",
 		"spaces in the rule":       "#Life 1.05\n#R B3 / S23\n.*\n..*\n***",
 		"maximum coordinates":      "#Life 1.05\n#P 9223372036854775805 9223372036854775805\n.*...\n..*\n***\n.",
-		"minimum coordinates":      "#Life 1.06\n-9223372036854775807 -9223372036854775808\n#P -9223372036854775808 -9223372036854775807\n..*\n***",
 		"headerless.rle":           "#N glider\nbo$2bo$3o$!",
+
+		"minimum coordinates": "#Life 1.06\n-9223372036854775807 -9223372036854775808\n" +
+			"#P -9223372036854775808 -9223372036854775807\n..*\n***",
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := parseWholeAndStreamed(t, name, text)
@@ -84,7 +86,8 @@ func TestParseGliderInEveryFormat(t *testing.T) {
 }
 
 func TestErrorPositionAndCause(t *testing.T) {
-	const header, historyHeader = "x = 3, y = 3\n", "x = 3, y = 3, rule = LifeHistory\n"
+	const header = "x = 3, y = 3\n"
+	const historyHeader = "x = 3, y = 3, rule = LifeHistory\n"
 	for text, expected := range map[string]string{
 		"":                            "f:1: the file is empty",
 		"\n  \n":                      "f:2: the file has no rows",
@@ -140,10 +143,12 @@ func TestErrorPositionAndCause(t *testing.T) {
 		"#Life 1.05\n#R 23/3 6":     `f:2: the rule "23/3 6" is not supported`,
 		"#Life 1.05\n#R 23/3 :T9,9": `f:2: the rule "23/3 :T9,9" specifies a bounded grid`,
 
-		"#Life 1.06\n9223372036854775808 0":                         `f:2: the coordinate "9223372036854775808" is not a signed 64-bit integer`,
+		"#Life 1.06\n9223372036854775808 0": `f:2: the coordinate "9223372036854775808" is not a signed 64-bit integer`,
+
 		"#Life 1.06\n0 9223372036854775807\n0 -9223372036854775808": "f:3: the start is taller",
-		"#P 9223372036854775807 0\n**":                              "f:2:2: a coordinate of this cell exceeds the maximum",
-		"#P 0 9223372036854775807\n*\n*":                            "f:3:1: a coordinate of this cell exceeds the maximum",
+
+		"#P 9223372036854775807 0\n**":   "f:2:2: a coordinate of this cell exceeds the maximum",
+		"#P 0 9223372036854775807\n*\n*": "f:3:1: a coordinate of this cell exceeds the maximum",
 
 		"! title\n2k2h@!\n.O":  "f:2: the dblife format is not supported",
 		"! title\n.O\n2.O\n3O": "f:3: the dblife format is not supported",
@@ -176,15 +181,23 @@ func (r repeatingReader) Read(buffer []byte) (int, error) {
 }
 
 func TestReadRejectsInfiniteInput(t *testing.T) {
-	cases := [][2]string{{"", "#"}, {"", "#\n"}, {"", "#C\n"}, {"", "\x00"}, {"", " "}, {"x=1\n", "o"}, {"x=1\n", "9"}, {"x=1\n", "$"},
-		{"", "\n"}, {"", "!\n"}, {"x=1\n", "#\n"}, {"x=1\no!", "o\n"}}
-	for _, c := range cases {
-		stream := &io.LimitedReader{R: io.MultiReader(strings.NewReader(c[0]), repeatingReader(c[1])), N: 4 << 20}
-		if _, err := Read("f", stream); err == nil || stream.N == 0 {
-			t.Errorf("Read(%q, then %q repeated) returned %v with %d bytes unread, expected an error before the end", c[0], c[1], err, stream.N)
+	for prefix, repeatedTexts := range map[string][]string{
+		"":        {"#", "#\n", "#C\n", "\x00", " ", "\n", "!\n"},
+		"x=1\n":   {"o", "9", "$", "#\n"},
+		"x=1\no!": {"o\n"},
+	} {
+		for _, repeated := range repeatedTexts {
+			infinite := io.MultiReader(strings.NewReader(prefix), repeatingReader(repeated))
+			stream := &io.LimitedReader{R: infinite, N: 4 << 20}
+			_, err := Read("f", stream)
+			if err == nil || stream.N == 0 {
+				const format = "Read(%q, then %q repeated) returned %v with %d bytes unread, expected an earlier error"
+				t.Errorf(format, prefix, repeated, err, stream.N)
+			}
 		}
 	}
-	if _, err := Read("f", repeatingReader("!")); err == nil || !strings.Contains(err.Error(), "f:1: the text is longer than 256 MiB") {
+	_, err := Read("f", repeatingReader("!"))
+	if err == nil || !strings.Contains(err.Error(), "f:1: the text is longer than 256 MiB") {
 		t.Errorf("Read of an infinite comment returned %v, expected the error for MaxBytes", err)
 	}
 }

@@ -28,14 +28,15 @@ type point64 struct{ x, y int64 }
 
 // A pointSet constructs a Pattern from active cells in any order.
 type pointSet struct {
-	words    map[point64]uint64 // 64 cells each; a key's x is a word index
-	min, max point64            // inclusive bounds
+	words    map[point64]uint64 // the words of 64 cells; a key's x is a word index
+	min, max point64            // the inclusive bounds of the cells
 }
 
 // addPoint adds p, and returns an error if the bounds then exceed MaxSide.
 func (s *pointSet) addPoint(p point64) error {
 	if s.words == nil {
-		s.words, s.min, s.max = map[point64]uint64{}, p, p
+		s.words = map[point64]uint64{}
+		s.min, s.max = p, p
 	}
 	s.min = point64{min(s.min.x, p.x), min(s.min.y, p.y)}
 	s.max = point64{max(s.max.x, p.x), max(s.max.y, p.y)}

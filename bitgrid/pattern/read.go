@@ -68,14 +68,16 @@ func readStream(name string, r io.Reader, maxMemory uint64) (*Pattern, error) {
 	if isGzipName(name) {
 		decompressor, err := gzip.NewReader(r)
 		if err != nil {
-			return nil, wrapIOError(name, fmt.Errorf("the name ends in .gz, but the data cannot be decompressed: %w", err))
+			err = fmt.Errorf("the name ends in .gz, but the data cannot be decompressed: %w", err)
+			return nil, wrapIOError(name, err)
 		}
 		r = decompressor
 	}
 	p := newParser(name, maxMemory)
 	limited := &io.LimitedReader{R: r, N: MaxBytes + 1}
 	const bufferBytes = 4096 // the maximum that a transform.Reader returns per call
-	_, err := io.CopyBuffer(p, transform.NewReader(limited, newDecoder()), make([]byte, bufferBytes))
+	decoded := transform.NewReader(limited, newDecoder())
+	_, err := io.CopyBuffer(p, decoded, make([]byte, bufferBytes))
 	switch {
 	case err == nil && limited.N == 0:
 		err = errTooLong

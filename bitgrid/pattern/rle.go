@@ -11,8 +11,8 @@ import (
 type rleParser struct {
 	cells        builder
 	x, y         int
-	count        int         // value of the digits parsed so far of the next run
-	previousByte byte        // 'p' to 'y' are active cells, unless they prefix a two-letter state
+	count        int         // the value of the next run's digits that have been parsed
+	previousByte byte        // the last byte parsed; 'p' to 'y' are active cells, and may prefix a two-letter state
 	variant      ruleVariant // the rule in the header or in an "#r" line
 	hasHeader    bool        // the "x =" line has been parsed
 	hasRun       bool        // a run has been parsed
@@ -33,7 +33,10 @@ func isHeaderlessRLE(body []byte) bool {
 	const rleOnlySymbols = "0123456789b$"
 	runs, terminated := bytes.CutSuffix(body, []byte("!"))
 	isInvalid := func(c byte) bool { return strings.IndexByte(".opqrstuvwxyA \t"+rleOnlySymbols, c) < 0 }
-	return len(runs) > 0 && !slices.ContainsFunc(runs, isInvalid) && (terminated || bytes.ContainsAny(runs, rleOnlySymbols))
+	if len(runs) == 0 || slices.ContainsFunc(runs, isInvalid) {
+		return false
+	}
+	return terminated || bytes.ContainsAny(runs, rleOnlySymbols)
 }
 
 func (r *rleParser) memoryBytes() int { return r.cells.memoryBytes() }
@@ -69,7 +72,8 @@ func (r *rleParser) parseHeader(l *line, header string) (err *Error) {
 	r.hasHeader = true
 	size, _, hasRule := strings.Cut(strings.ToLower(header), "rule")
 	if strings.Trim(size, "xy=, \t-0123456789") != "" {
-		return newLineError(l.number, `invalid RLE header %.60q; expected the form "x = 3, y = 3, rule = B3/S23"`, header)
+		const format = `invalid RLE header %.60q; expected the form "x = 3, y = 3, rule = B3/S23"`
+		return newLineError(l.number, format, header)
 	}
 	if hasRule {
 		// size is ASCII, so the rule has the same offset in header as in its lowercase copy.
@@ -117,11 +121,15 @@ func (r *rleParser) parseRuns(l *line) *Error {
 
 // parseSymbol adds the run that consists of the pending count and the symbol at l.text[index].
 func (r *rleParser) parseSymbol(l *line, index int) *Error {
-	length, active := max(r.count, 1), false
-	r.count, r.hasRun = 0, true
+	length := max(r.count, 1)
+	active := false
+	r.count = 0
+	r.hasRun = true
 	switch c := l.text[index]; {
 	case c == '$':
-		r.x, r.y, length = 0, r.y+length, 0
+		r.x = 0
+		r.y += length
+		length = 0
 	case c == 'b' || c == '.':
 	case 'o' <= c && c <= 'y':
 		active = true

@@ -41,5 +41,6 @@ func isDblifeCommand(body []byte) bool {
 func newDblifeError(l *line) *Error { return newUnsupportedError(l, "dblife") }
 
 func newUnsupportedError(l *line, formatName string) *Error {
-	return newLineError(l.number, "the %s format is not supported; open the file in Golly and save it as RLE", formatName)
+	const format = "the %s format is not supported; open the file in Golly and save it as RLE"
+	return newLineError(l.number, format, formatName)
 }

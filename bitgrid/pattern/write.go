@@ -32,9 +32,10 @@ func WriteRLE(w io.Writer, size image.Point, cells iter.Seq[image.Point]) error 
 
 // An rleWriter merges consecutive equal symbols into runs, and wraps lines between runs.
 type rleWriter struct {
-	output                *bufio.Writer
-	symbol                byte // of the pending run
-	runLength, lineLength int
+	output     *bufio.Writer
+	symbol     byte // the symbol of the pending run
+	runLength  int  // the length of the pending run
+	lineLength int  // the number of characters written to the current line
 }
 
 func (w *rleWriter) appendSymbols(symbol byte, count int) {
@@ -60,5 +61,6 @@ func (w *rleWriter) flushRun() {
 	}
 	w.output.WriteString(digits)
 	w.output.WriteByte(w.symbol)
-	w.lineLength, w.runLength = w.lineLength+len(digits)+1, 0
+	w.lineLength += len(digits) + 1
+	w.runLength = 0
 }
