@@ -56,7 +56,8 @@ func (s *Sparse) addAligned(cell image.Point, word uint64) {
 		if s.pages == nil {
 			s.pages = map[pageKey]*page{}
 		}
-		s.lastPage, s.lastKey = s.pages[key], key
+		s.lastPage = s.pages[key]
+		s.lastKey = key
 		if s.lastPage == nil {
 			s.lastPage = new(page)
 			s.pages[key] = s.lastPage

@@ -59,7 +59,8 @@ func TestReaderReturnsUnalignedWords(t *testing.T) {
 	for range 1000 {
 		origin := generatePoint(random)
 		bit := random.IntN(64)
-		if got, expected := reader.Word(origin)>>bit&1 != 0, cells[origin.Add(image.Pt(bit, 0))]; got != expected {
+		got := reader.Word(origin)>>bit&1 != 0
+		if expected := cells[origin.Add(image.Pt(bit, 0))]; got != expected {
 			t.Fatalf("bit %d of Word(%v) = %v, expected %v", bit, origin, got, expected)
 		}
 	}
@@ -67,7 +68,8 @@ func TestReaderReturnsUnalignedWords(t *testing.T) {
 
 func TestBytesIsWithinMaxBytes(t *testing.T) {
 	bitmap, _ := generateBitmap(rand.New(rand.NewPCG(5, 6)), 200)
-	if got, limit := bitmap.Bytes(), MaxBytes(testWidth+64, testHeight); float64(got) > limit {
+	limit := MaxBytes(testWidth+64, testHeight)
+	if got := bitmap.Bytes(); float64(got) > limit {
 		t.Errorf("Bytes() = %d, expected at most MaxBytes = %.0f", got, limit)
 	}
 }

@@ -16,9 +16,13 @@ func (s *Sparse) Reader() Reader { return Reader{bitmap: s} }
 // Word returns 64 cells: bit i is the cell (origin.X+i, origin.Y).
 func (r *Reader) Word(origin image.Point) uint64 {
 	if key := newPageKey(origin); r.left == nil || key != r.leftKey {
-		r.leftKey, r.left, r.right = key, r.bitmap.findPage(key), r.bitmap.findPage(newPageKey(origin.Add(image.Pt(64, 0))))
+		rightKey := newPageKey(origin.Add(image.Pt(64, 0)))
+		r.leftKey = key
+		r.left = r.bitmap.findPage(key)
+		r.right = r.bitmap.findPage(rightKey)
 	}
-	shift, row := origin.X&63, origin.Y&(pageRows-1)
+	shift := origin.X & 63
+	row := origin.Y & (pageRows - 1)
 	return r.left[row]>>shift | r.right[row]<<(64-shift)
 }
 

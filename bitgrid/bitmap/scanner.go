@@ -21,7 +21,7 @@ type pageEntry struct {
 func (s *Scanner) Words(bitmap *Sparse) iter.Seq2[image.Point, uint64] {
 	return func(yield func(image.Point, uint64) bool) {
 		for remaining := s.sortPages(bitmap); len(remaining) > 0; {
-			pageCount := 1 // of the pages that have the y of the first
+			pageCount := 1 // the number of pages that have the y of remaining[0]
 			for pageCount < len(remaining) && remaining[pageCount].origin.Y == remaining[0].origin.Y {
 				pageCount++
 			}

@@ -23,8 +23,9 @@ const (
 
 	// MPI makes progress only during its calls, so it is polled every fastPollInterval
 	// while a message of at least largeMessageBytes is pending.
-	largeMessageBytes                  = 64 << 10
-	fastPollInterval, idlePollInterval = 20 * time.Microsecond, time.Millisecond
+	largeMessageBytes = 64 << 10
+	fastPollInterval  = 20 * time.Microsecond
+	idlePollInterval  = time.Millisecond
 )
 
 // A communicator implements ranks.Transport over MPI_COMM_WORLD. One goroutine,
@@ -32,7 +33,7 @@ const (
 type communicator struct {
 	bufferSet
 	rank, size int
-	queue      chan *transfer // transfers to post; closing it ends runProgressLoop
+	queue      chan *transfer // the transfers to post; closing it ends runProgressLoop
 }
 
 // A transfer is one MPI message to send or receive.
@@ -84,8 +85,11 @@ func runWithMPI(work func(ranks.Transport) error) error {
 // That happens under the launcher of another MPI, and every process would compute the whole run.
 func checkLauncher(worldSize int) error {
 	for _, variable := range []string{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"} {
-		if processCount, _ := strconv.Atoi(os.Getenv(variable)); processCount > 1 && worldSize == 1 {
-			return fmt.Errorf("MPI reports 1 rank, but %s is %d; use the mpirun of the MPI library that the program was built with, or give srun that library's --mpi type", variable, processCount)
+		processCount, _ := strconv.Atoi(os.Getenv(variable))
+		if processCount > 1 && worldSize == 1 {
+			const hint = "use the mpirun of the MPI library that the program was built with, " +
+				"or give srun that library's --mpi type"
+			return fmt.Errorf("MPI reports 1 rank, but %s is %d; %s", variable, processCount, hint)
 		}
 	}
 	return nil
@@ -102,7 +106,8 @@ func (c *communicator) runProgressLoop() {
 			if !isOpen {
 				return
 			}
-			if r, err := c.postTransfer(t); err != nil {
+			r, err := c.postTransfer(t)
+			if err != nil {
 				t.complete(err)
 			} else {
 				pending = append(pending, t)
@@ -114,7 +119,8 @@ func (c *communicator) runProgressLoop() {
 		if slices.ContainsFunc(pending, func(t *transfer) bool { return len(t.data) >= largeMessageBytes }) {
 			pollInterval = fastPollInterval
 		}
-		if i, err := waitAny(requests, pollInterval); i >= 0 {
+		i, err := waitAny(requests, pollInterval)
+		if i >= 0 {
 			pending[i].complete(err)
 			pending = slices.Delete(pending, i, i+1)
 			requests = slices.Delete(requests, i, i+1)

@@ -15,11 +15,12 @@ import (
 var world *communicator
 
 func TestMain(m *testing.M) {
-	if err := Run(func(transport ranks.Transport) error {
+	err := Run(func(transport ranks.Transport) error {
 		world = transport.(*communicator)
 		m.Run()
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -38,15 +39,26 @@ func allocateTestBuffer(t *testing.T, size int) []byte {
 	return buffer
 }
 
+// allocateEachMemoryKind returns size bytes of Go memory and size bytes inside a buffer, by their descriptions.
+func allocateEachMemoryKind(t *testing.T, size int) map[string][]byte {
+	return map[string][]byte{
+		"Go memory": make([]byte, size),
+		"a buffer":  allocateTestBuffer(t, size+1)[1:],
+	}
+}
+
 func TestTransferBetweenGoMemoryAndBuffers(t *testing.T) {
 	for _, size := range []int{0, 1, largeMessageBytes, 3<<20 + 1} {
 		expected := bytes.Repeat([]byte("1234567"), size/7+1)[:size]
-		for sourceKind, source := range map[string][]byte{"Go memory": make([]byte, size), "a buffer": allocateTestBuffer(t, size+1)[1:]} {
-			for targetKind, target := range map[string][]byte{"Go memory": make([]byte, size), "a buffer": allocateTestBuffer(t, size+1)[1:]} {
+		for sourceKind, source := range allocateEachMemoryKind(t, size) {
+			for targetKind, target := range allocateEachMemoryKind(t, size) {
 				copy(source, expected)
 				sendErr := world.enqueueTransfer(source, false, world.rank, 0)
-				if err := cmp.Or(world.Receive(t.Context(), world.rank, 0, target), <-sendErr); err != nil || !bytes.Equal(target, expected) {
-					t.Errorf("Receive of %d bytes from %s into %s = %v, %.20q; expected nil, %.20q", size, sourceKind, targetKind, err, target, expected)
+				receiveErr := world.Receive(t.Context(), world.rank, 0, target)
+				err := cmp.Or(receiveErr, <-sendErr)
+				if err != nil || !bytes.Equal(target, expected) {
+					t.Errorf("Receive of %d bytes from %s into %s = %v, %.20q; expected nil, %.20q",
+						size, sourceKind, targetKind, err, target, expected)
 				}
 			}
 		}
@@ -56,27 +68,35 @@ func TestTransferBetweenGoMemoryAndBuffers(t *testing.T) {
 // MPI reads a large message only once its receive is posted. A change to the data between
 // the send and the receive therefore shows whether MPI was given the data or a copy.
 func TestOnlyAllocatedBuffersArePassedToMPI(t *testing.T) {
-	const size, dataTag, barrierTag = 4 << 20, 1, 2
+	const size = 4 << 20
+	const dataTag, barrierTag = 1, 2
 	for _, test := range []struct {
 		kind         string
 		data         []byte
 		expectedByte byte
-	}{{"Go memory", make([]byte, size), 0}, {"a buffer", allocateTestBuffer(t, size), 1}} {
+	}{
+		{kind: "Go memory", data: make([]byte, size), expectedByte: 0},
+		{kind: "a buffer", data: allocateTestBuffer(t, size), expectedByte: 1},
+	} {
 		sendErr := world.enqueueTransfer(test.data, false, world.rank, dataTag)
 		// Transfers are posted in order, so after this round trip the send has been posted.
 		barrierErr := world.enqueueTransfer(nil, false, world.rank, barrierTag)
 		err := cmp.Or(world.Receive(t.Context(), world.rank, barrierTag, nil), <-barrierErr)
 		test.data[size-1] = 1
 		received := make([]byte, size)
-		if err = cmp.Or(err, world.Receive(t.Context(), world.rank, dataTag, received), <-sendErr); err != nil || received[size-1] != test.expectedByte {
-			t.Errorf("Receive from %s = %v with last byte %d, expected nil and %d", test.kind, err, received[size-1], test.expectedByte)
+		receiveErr := world.Receive(t.Context(), world.rank, dataTag, received)
+		err = cmp.Or(err, receiveErr, <-sendErr)
+		if err != nil || received[size-1] != test.expectedByte {
+			t.Errorf("Receive from %s = %v with last byte %d, expected nil and %d",
+				test.kind, err, received[size-1], test.expectedByte)
 		}
 	}
 }
 
 func TestReceiveRejectsShortMessage(t *testing.T) {
 	sendErr := world.enqueueTransfer([]byte{1}, false, world.rank, 0)
-	if err := cmp.Or(world.Receive(t.Context(), world.rank, 0, make([]byte, 2)), <-sendErr); err == nil {
+	receiveErr := world.Receive(t.Context(), world.rank, 0, make([]byte, 2))
+	if err := cmp.Or(receiveErr, <-sendErr); err == nil {
 		t.Error("Receive of a 1-byte message into 2 bytes = nil, expected an error")
 	}
 }

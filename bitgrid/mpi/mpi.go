@@ -10,7 +10,8 @@ import (
 )
 
 // ErrNotBuilt is returned by this package's functions in a build without MPI.
-var ErrNotBuilt = errors.New("this build has no MPI; install Open MPI or MPICH and a C compiler, and build with: go build -tags mpi ./cmd/cubes")
+var ErrNotBuilt = errors.New("this build has no MPI; " +
+	"install Open MPI or MPICH and a C compiler, and build with: go build -tags mpi ./cmd/cubes")
 
 // Run initializes MPI, calls work with a transport among all ranks of the job, and
 // finalizes MPI. A process may call it once. The process's handlers of SIGHUP,

@@ -41,7 +41,8 @@ static int init_mpi(int *allows_threads, int *rank, int *size) {
 	const int termination_signals[signal_count] = {SIGHUP, SIGINT, SIGTERM};
 	struct sigaction saved[signal_count];
 	for (int i = 0; i < signal_count; i++) sigaction(termination_signals[i], NULL, &saved[i]);
-	int provided, code = MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
+	int provided;
+	int code = MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
 	for (int i = 0; i < signal_count; i++) sigaction(termination_signals[i], &saved[i], NULL);
 	set_sa_onstack();
 	if (code != MPI_SUCCESS) return code;
@@ -180,7 +181,8 @@ func mapPages(size int) ([]byte, error) {
 }
 
 func unmapPages(pages []byte) error {
-	if result, err := C.munmap(unsafe.Pointer(unsafe.SliceData(pages)), C.size_t(len(pages))); result != 0 {
+	result, err := C.munmap(unsafe.Pointer(unsafe.SliceData(pages)), C.size_t(len(pages)))
+	if result != 0 {
 		return fmt.Errorf("cannot unmap a message buffer of %d bytes: %w", len(pages), err)
 	}
 	return nil

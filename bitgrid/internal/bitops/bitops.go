@@ -14,7 +14,7 @@ func Or(words []uint64) (result uint64) {
 
 // AnyNonzero reports whether Or(words) != 0. It returns early if so.
 func AnyNonzero(words []uint64) bool {
-	const chunkWords = 16 // tested with one branch
+	const chunkWords = 16 // the number of words that one branch tests
 	i := 0
 	for ; i+chunkWords <= len(words); i += chunkWords {
 		w := (*[chunkWords]uint64)(words[i : i+chunkWords])

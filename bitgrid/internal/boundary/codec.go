@@ -33,7 +33,8 @@ type Codec struct {
 // CodecBytes returns an upper bound on the memory of a Codec for the records of f.
 func (f *Format) CodecBytes() float64 { return 5*8*f.maxRecordWords() + 128<<10 }
 
-// encode returns the encoded words, in at most encodingBytes + 8*len(words) bytes. The result is valid until c's next use.
+// encode returns the encoded words, in at most encodingBytes + 8*len(words) bytes.
+// The result is valid until c's next use.
 func (c *Codec) encode(words []uint64, compress bool) []byte {
 	for len(words) > 0 && words[len(words)-1] == 0 {
 		words = words[:len(words)-1]
@@ -51,17 +52,22 @@ func (c *Codec) encode(words []uint64, compress bool) []byte {
 	}
 	c.huffEncoder.Reuse = huff0.ReusePolicyNone
 	// huff0 fails on input that is too short, has a single symbol, or is incompressible.
-	if compressed, _, err := huff0.Compress4X(c.gaps, &c.huffEncoder); err == nil && 4+len(compressed) < len(c.gaps) {
-		return append(binary.LittleEndian.AppendUint32(append(c.record, encodingHuffmanGaps), uint32(len(c.gaps))), compressed...)
+	compressed, _, err := huff0.Compress4X(c.gaps, &c.huffEncoder)
+	if err == nil && 4+len(compressed) < len(c.gaps) {
+		record := append(c.record, encodingHuffmanGaps)
+		record = binary.LittleEndian.AppendUint32(record, uint32(len(c.gaps)))
+		return append(record, compressed...)
 	}
-	return append(append(c.record, encodingGaps), c.gaps...)
+	record := append(c.record, encodingGaps)
+	return append(record, c.gaps...)
 }
 
 // encodeGaps sets c.gaps to the gaps of words. It returns false if they exceed maxBytes.
 func (c *Codec) encodeGaps(words []uint64, maxBytes int) bool {
 	const maxBytesPerWord = 64 + 8 // including what appendWordGaps writes past its result
 	gaps := slices.Grow(c.gaps[:0], maxBytes+maxBytesPerWord)[:maxBytes+maxBytesPerWord]
-	gapCount, clearBits := 0, 0 // clearBits counts from the last set bit
+	gapCount := 0
+	clearBits := 0 // the distance from the last set bit
 	for _, word := range words {
 		// Zero words are rare and consecutive, so both branches are predictable.
 		clearBits += bits.TrailingZeros64(word)
@@ -95,7 +101,7 @@ func appendWordGaps(gaps []byte, offset int, word uint64) (end int) {
 		previous = bitIndex
 		return byte(gap)
 	}
-	for more := true; more; offset, more = offset+7, offset+7 < end {
+	for {
 		chunk := (*[7]byte)(gaps[offset:])
 		chunk[0] = nextGap()
 		chunk[1] = nextGap()
@@ -104,8 +110,11 @@ func appendWordGaps(gaps []byte, offset int, word uint64) (end int) {
 		chunk[4] = nextGap()
 		chunk[5] = nextGap()
 		chunk[6] = nextGap()
+		offset += 7
+		if offset >= end {
+			return end
+		}
 	}
-	return end
 }
 
 // decode sets words from record. It returns an error if record is malformed or has bits past the end of words.
@@ -162,8 +171,9 @@ func (c *Codec) decodeHuffman(body []byte, maxBytes int) error {
 
 // decodeGaps sets the bits that gaps describe in words, which must be zero.
 func decodeGaps(gaps []byte, words []uint64) error {
-	bitIndex, wordIndex := ^uint(0), uint(0) // of the last bit consumed, and of word
-	var word uint64                          // a copy of words[wordIndex], to avoid store forwarding
+	bitIndex := ^uint(0) // the index of the last bit consumed
+	wordIndex := uint(0) // the index of word in words
+	var word uint64      // a copy of words[wordIndex], to avoid store forwarding
 	for _, gap := range gaps {
 		if gap == gapEscape {
 			bitIndex += gapEscape
@@ -174,7 +184,8 @@ func decodeGaps(gaps []byte, words []uint64) error {
 		if index != wordIndex {
 			word = 0
 		}
-		wordIndex, word = index, word|1<<(bitIndex%64)
+		wordIndex = index
+		word |= 1 << (bitIndex % 64)
 		if index >= uint(len(words)) {
 			return fmt.Errorf("set bit in word %d, expected %d words", index, len(words))
 		}

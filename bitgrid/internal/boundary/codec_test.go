@@ -30,11 +30,14 @@ func TestCodecRoundTripInEveryEncoding(t *testing.T) {
 		words := randomWords(random, random.IntN(1<<random.IntN(18)), random.IntN(14))
 		record := encoder.encode(words, i%8 != 0)
 		got := slices.Repeat([]uint64{7}, len(words))
-		if len(record) > 1+8*len(words) {
-			t.Fatalf("case %d: encode(%d words) has %d bytes, expected at most %d", i, len(words), len(record), 1+8*len(words))
+		if limit := 1 + 8*len(words); len(record) > limit {
+			t.Fatalf("case %d: encode(%d words) has %d bytes, expected at most %d", i, len(words), len(record), limit)
 		}
-		if err := decoder.decode(record, got); err != nil || !slices.Equal(got, words) {
-			t.Fatalf("case %d: decode(encode(%d words)) = %v with equal words = %v, expected nil and true", i, len(words), err, slices.Equal(got, words))
+		err := decoder.decode(record, got)
+		isEqual := slices.Equal(got, words)
+		if err != nil || !isEqual {
+			t.Fatalf("case %d: decode(encode(%d words)) = %v with equal words = %v, expected nil and true",
+				i, len(words), err, isEqual)
 		}
 		if len(record) > 0 {
 			encodings[record[0]] = true
@@ -50,7 +53,10 @@ func BenchmarkCodec(b *testing.B) {
 	words := randomWords(rand.New(rand.NewPCG(3, 3)), 12_000, 4)
 	var codec Codec
 	record := slices.Clone(codec.encode(words, true))
-	for name, operation := range map[string]func(){"encode": func() { codec.encode(words, true) }, "decode": func() { _ = codec.decode(record, words) }} {
+	for name, operation := range map[string]func(){
+		"encode": func() { codec.encode(words, true) },
+		"decode": func() { _ = codec.decode(record, words) },
+	} {
 		b.Run("direction="+name, func(b *testing.B) {
 			b.SetBytes(int64(8 * len(words)))
 			for b.Loop() {

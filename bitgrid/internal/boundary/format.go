@@ -49,7 +49,8 @@ type Record struct {
 
 // String returns the record's block and cycles, for error messages.
 func (r Record) String() string {
-	return fmt.Sprintf("record of block (%d, %d), cycles %d..%d", r.Block.IndexW, r.Block.IndexZ, r.FirstCycle, r.LastCycle)
+	return fmt.Sprintf("record of block (%d, %d), cycles %d..%d",
+		r.Block.IndexW, r.Block.IndexZ, r.FirstCycle, r.LastCycle)
 }
 
 // A recordKey is the stored form of a Record.
@@ -84,7 +85,11 @@ func (f *Format) FindRecord(band int, block geometry.Block, t int) (Record, bool
 	tiling := f.Tiling()
 	aligned := t - t%CyclesPerRecord
 	first, last := tiling.CycleRange(block)
-	record := Record{block, max(first, aligned, f.FirstCycle(band)), min(last, aligned+CyclesPerRecord-1, f.Domain.Cycles)}
+	record := Record{
+		Block:      block,
+		FirstCycle: max(first, aligned, f.FirstCycle(band)),
+		LastCycle:  min(last, aligned+CyclesPerRecord-1, f.Domain.Cycles),
+	}
 	return record, record.FirstCycle <= record.LastCycle
 }
 
@@ -135,14 +140,16 @@ func (f *Format) countRecords(band int) (count int) {
 func (f *Format) maxRecordCount() float64 {
 	tiling := f.Tiling()
 	grid := tiling.Grid(0, f.Domain.Cycles)
+	tileCount := tiling.MaxTileCount(f.FirstCycle(0), f.Domain.Cycles)
 	// The first and the last record of each block may have fewer cycles.
-	return tiling.MaxTileCount(f.FirstCycle(0), f.Domain.Cycles)/CyclesPerRecord + 2*float64(grid.CountW)*float64(grid.CountZ)
+	return tileCount/CyclesPerRecord + 2*float64(grid.CountW)*float64(grid.CountZ)
 }
 
 // maxRecordWords returns an upper bound on WordCount.
 func (f *Format) maxRecordWords() float64 {
-	cycles := f.Domain.Cycles
-	return float64(min(CyclesPerRecord, cycles+1)) * float64(min(f.Sizes.TileSlabs, f.Domain.Symmetry.SlabCount(cycles))) * float64(f.Sizes.BandRows)
+	cycleCount := min(CyclesPerRecord, f.Domain.Cycles+1)
+	slabCount := min(f.Sizes.TileSlabs, f.Domain.Symmetry.SlabCount(f.Domain.Cycles))
+	return float64(cycleCount) * float64(slabCount) * float64(f.Sizes.BandRows)
 }
 
 // MaxSegmentBytes returns an upper bound on the size of a segment, compressed or not.
@@ -162,7 +169,8 @@ func (f *Format) hasRecord(band int, record Record) bool {
 func (f *Format) findKey(band int, key recordKey) (Record, bool) {
 	block := geometry.Block{IndexW: int(key.IndexW), IndexZ: int(key.IndexZ)}
 	tiling := f.Tiling()
-	if _, inGrid := new(tiling.Grid(0, f.Domain.Cycles)).Index(block); !inGrid {
+	grid := tiling.Grid(0, f.Domain.Cycles)
+	if _, inGrid := grid.Index(block); !inGrid {
 		return Record{}, false
 	}
 	record, exists := f.FindRecord(band, block, int(key.FirstCycle))
@@ -176,15 +184,18 @@ func (f *Format) checkUnusedBits(band int, record Record, words []uint64) error 
 	for t := record.FirstCycle; t <= record.LastCycle; t++ {
 		tile := tiling.Tile(record.Block, t)
 		rowCount := f.RowCount(band, t)
-		usedRows := f.Domain.CountRowsInBand(f.Sizes.BandRows, band, t)
+		usedRowCount := f.Domain.CountRowsInBand(f.Sizes.BandRows, band, t)
 		if t == 0 {
-			usedRows = 0
+			usedRowCount = 0
 		}
-		for w := tile.W0; w < int(tile.WEnd); w, words = w+1, words[rowCount:] {
-			unusedMask := ^uint64(0) >> (geometry.HaloWidth * (f.Domain.Symmetry.ClipZ(int(tile.ZEnd), w) - tile.Z0))
-			if unused := bitops.Or(words[:usedRows])&unusedMask | bitops.Or(words[usedRows:rowCount]); unused != 0 {
+		for w := tile.W0; w < int(tile.WEnd); w++ {
+			layerCount := f.Domain.Symmetry.ClipZ(int(tile.ZEnd), w) - tile.Z0
+			unusedMask := ^uint64(0) >> (geometry.HaloWidth * layerCount)
+			unused := bitops.Or(words[:usedRowCount])&unusedMask | bitops.Or(words[usedRowCount:rowCount])
+			if unused != 0 {
 				return fmt.Errorf("bits %#016x are set outside the tile at cycle %d, w = %d", unused, t, w)
 			}
+			words = words[rowCount:]
 		}
 	}
 	return nil

@@ -11,7 +11,7 @@ import (
 // the other. A segment can be opened any number of times. The zero value is empty.
 type MemoryStore struct {
 	mutex     sync.Mutex
-	segments  map[int][]byte // by band
+	segments  map[int][]byte // the committed segments, by band
 	openCount int
 }
 
@@ -39,7 +39,7 @@ func (s *MemoryStore) Open(_ context.Context, band int) (SegmentReader, error) {
 		return nil, fmt.Errorf("the segment of band %d has not been committed", band)
 	}
 	s.openCount++
-	return &memoryReader{bytes.NewReader(data), s, band}, nil
+	return &memoryReader{Reader: bytes.NewReader(data), store: s, band: band}, nil
 }
 
 func (s *MemoryStore) closeSegment() {
@@ -51,13 +51,14 @@ func (s *MemoryStore) closeSegment() {
 type memoryWriter struct {
 	store *MemoryStore
 	band  int
-	data  []byte // guarded by store.mutex
+	data  []byte // the bytes written so far; guarded by store.mutex
 }
 
 func (w *memoryWriter) WriteAt(data []byte, offset int64) (int, error) {
 	w.store.mutex.Lock()
 	defer w.store.mutex.Unlock()
-	w.data = append(w.data, make([]byte, max(0, int(offset)+len(data)-len(w.data)))...)
+	missingBytes := max(0, int(offset)+len(data)-len(w.data))
+	w.data = append(w.data, make([]byte, missingBytes)...)
 	return copy(w.data[offset:], data), nil
 }
 

@@ -23,7 +23,12 @@ type (
 	}
 )
 
-const entryBytes, trailerBytes, checksumBytes = 20, 28, 4
+// The stored sizes of an indexEntry, a trailer and a checksum.
+const (
+	entryBytes    = 20
+	trailerBytes  = 28
+	checksumBytes = 4
+)
 
 // IndexBytes returns an upper bound on the memory of a Reader or a Writer of f.
 func (f *Format) IndexBytes() float64 {
@@ -75,7 +80,7 @@ func (w *Writer) Write(record Record, words []uint64, codec *Codec) error {
 }
 
 func (w *Writer) writeEncoded(key recordKey, encoded []byte) error {
-	entry := indexEntry{key, uint32(len(encoded)), Checksum(encoded)}
+	entry := indexEntry{Key: key, Length: uint32(len(encoded)), Checksum: Checksum(encoded)}
 	w.mutex.Lock()
 	offset := w.size
 	w.entries = append(w.entries, entry)
@@ -97,7 +102,12 @@ func (w *Writer) Commit() error {
 func (w *Writer) writeIndex() error {
 	// Append fails only for types without a fixed size.
 	index, _ := binary.Append(nil, binary.LittleEndian, w.entries)
-	index, _ = binary.Append(index, binary.LittleEndian, trailer{w.boundary.Run, uint32(w.boundary.Format.Column), uint32(w.band), uint32(len(w.entries))})
+	index, _ = binary.Append(index, binary.LittleEndian, trailer{
+		Run:        w.boundary.Run,
+		Column:     uint32(w.boundary.Format.Column),
+		Band:       uint32(w.band),
+		EntryCount: uint32(len(w.entries)),
+	})
 	index = binary.LittleEndian.AppendUint32(index, Checksum(index))
 	if _, err := w.segment.WriteAt(index, w.size); err != nil {
 		w.Abort()
@@ -148,11 +158,13 @@ func (r *Reader) readIndex() error {
 		return corruptf("size %d bytes, expected at least %d", size, trailerBytes+checksumBytes)
 	}
 	var stored trailer
-	if err := binary.Read(io.NewSectionReader(r.segment, trailerOffset, trailerBytes), binary.LittleEndian, &stored); err != nil {
+	trailerReader := io.NewSectionReader(r.segment, trailerOffset, trailerBytes)
+	if err := binary.Read(trailerReader, binary.LittleEndian, &stored); err != nil {
 		return err
 	}
 	// The checksum is verified before the exact count, which differs in a valid segment of another band.
-	if maxCount := min(trailerOffset/entryBytes, int64(format.maxRecordCount())); int64(stored.EntryCount) > maxCount {
+	maxCount := min(trailerOffset/entryBytes, int64(format.maxRecordCount()))
+	if int64(stored.EntryCount) > maxCount {
 		return corruptf("%d index entries, expected at most %d", stored.EntryCount, maxCount)
 	}
 	indexOffset := trailerOffset - int64(stored.EntryCount)*entryBytes
@@ -162,7 +174,8 @@ func (r *Reader) readIndex() error {
 		return err
 	}
 	checksumOffset := len(index) - checksumBytes
-	if got, expected := Checksum(index[:checksumOffset]), binary.LittleEndian.Uint32(index[checksumOffset:]); got != expected {
+	expected := binary.LittleEndian.Uint32(index[checksumOffset:])
+	if got := Checksum(index[:checksumOffset]); got != expected {
 		return corruptf("index checksum %08x, expected %08x", got, expected)
 	}
 	if err := r.checkTrailer(stored); err != nil {
@@ -180,7 +193,8 @@ func (r *Reader) checkTrailer(stored trailer) error {
 		return fmt.Errorf("segment of run %x, expected run %x", stored.Run, r.boundary.Run)
 	}
 	if stored.Column != uint32(format.Column) || stored.Band != uint32(r.band) {
-		return fmt.Errorf("segment of column %d and band %d, expected column %d and band %d", stored.Column, stored.Band, format.Column, r.band)
+		return fmt.Errorf("segment of column %d and band %d, expected column %d and band %d",
+			stored.Column, stored.Band, format.Column, r.band)
 	}
 	if expected := format.countRecords(r.band); int(stored.EntryCount) != expected {
 		return corruptf("%d records, expected %d", stored.EntryCount, expected)
@@ -195,12 +209,13 @@ func (r *Reader) locateRecords(entries []indexEntry, recordBytes int64) error {
 	for _, entry := range entries {
 		record, exists := r.boundary.Format.findKey(r.band, entry.Key)
 		if !exists {
-			return corruptf("index entry for block (%d, %d) at cycle %d, where no record begins", entry.Key.IndexW, entry.Key.IndexZ, entry.Key.FirstCycle)
+			return corruptf("index entry for block (%d, %d) at cycle %d, where no record begins",
+				entry.Key.IndexW, entry.Key.IndexZ, entry.Key.FirstCycle)
 		}
 		if _, duplicate := r.records[entry.Key]; duplicate {
 			return corruptf("duplicate index entry for the %v", record)
 		}
-		r.records[entry.Key] = recordLocation{offset, entry.Length, entry.Checksum}
+		r.records[entry.Key] = recordLocation{offset: offset, length: entry.Length, checksum: entry.Checksum}
 		offset += int64(entry.Length)
 	}
 	if offset != recordBytes {

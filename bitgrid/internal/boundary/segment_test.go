@@ -17,7 +17,12 @@ const testBand = 1
 // newTestBoundary returns an empty boundary whose testBand has padding rows in its first cycles.
 func newTestBoundary() *Boundary {
 	domain := geometry.NewDomain(image.Rect(0, 0, 70, 60), geometry.Symmetry{}, 9)
-	return &Boundary{new(MemoryStore), RunID{1}, Format{domain, Sizes{56, 12, 10}, 1}, true}
+	return &Boundary{
+		Store:      new(MemoryStore),
+		Run:        RunID{1},
+		Format:     Format{Domain: domain, Sizes: Sizes{BandRows: 56, TileBricks: 12, TileSlabs: 10}, Column: 1},
+		Compressed: true,
+	}
 }
 
 // newTestRecords returns valid words for each record of testBand, at several densities.
@@ -109,13 +114,16 @@ func TestReaderRejectsSegmentOfAnotherShape(t *testing.T) {
 	replaceRecord := func(encoded ...byte) func(*Writer) {
 		return func(w *Writer) {
 			last := len(w.entries) - 1
-			w.entries, w.size = w.entries[:last], w.size-int64(w.entries[last].Length)
+			w.size -= int64(w.entries[last].Length)
+			w.entries = w.entries[:last]
 			_ = w.writeEncoded(firstRecord.key(), encoded)
 		}
 	}
 	setWord := func(index int, word uint64) func(*Writer) {
-		return replaceRecord(new(Codec).encode(append(make([]uint64, index), word), false)...)
+		words := append(make([]uint64, index), word)
+		return replaceRecord(new(Codec).encode(words, false)...)
 	}
+	overlongGaps := slices.Concat([]byte{encodingGaps}, slices.Repeat([]byte{gapEscape}, wordCount/3), []byte{0})
 	cycle1 := format.RowCount(testBand, 0) // the index of the first word of cycle 1, which has 6 rows
 	for _, c := range []struct {
 		expected       string
@@ -138,7 +146,7 @@ func TestReaderRejectsSegmentOfAnotherShape(t *testing.T) {
 		{"outside the tile at cycle 1, w = 0", setWord(cycle1+6, 1<<63), nil},
 		{"encoding 4", replaceRecord(4), nil},
 		{"3 raw bytes", replaceRecord(encodingRaw, 1, 2, 3), nil},
-		{"set bit in word", replaceRecord(slices.Concat([]byte{encodingGaps}, slices.Repeat([]byte{gapEscape}, wordCount/3), []byte{0})...), nil},
+		{"set bit in word", replaceRecord(overlongGaps...), nil},
 		{"gap count of 1 bytes", replaceRecord(encodingHuffmanGaps, 1), nil},
 		{"gap count 16777216", replaceRecord(encodingHuffmanGaps, 0, 0, 0, 1), nil},
 		{"invalid Huffman table", replaceRecord(encodingHuffmanGaps, 1, 0, 0, 0), nil},
@@ -187,7 +195,8 @@ func FuzzSegment(f *testing.F) {
 	}
 	var decoder, encoder Codec
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if words := make([]uint64, 1000); decoder.decode(data, words) == nil {
+		words := make([]uint64, 1000)
+		if err := decoder.decode(data, words); err == nil {
 			got := make([]uint64, len(words))
 			if err := decoder.decode(encoder.encode(words, true), got); err != nil || !slices.Equal(got, words) {
 				t.Fatalf("decode(encode(%x)) = %x, %v, expected the same words", words, got, err)
@@ -200,7 +209,8 @@ func FuzzSegment(f *testing.F) {
 		if end := len(data) - checksumBytes; end >= trailerBytes {
 			entryCount := uint64(binary.LittleEndian.Uint32(data[end-4:]))
 			indexOffset := uint64(end) - min(uint64(end), trailerBytes+entryCount*entryBytes)
-			storedSegments(b)[testBand] = binary.LittleEndian.AppendUint32(slices.Clone(data[:end]), Checksum(data[indexOffset:end]))
+			checksum := Checksum(data[indexOffset:end])
+			storedSegments(b)[testBand] = binary.LittleEndian.AppendUint32(slices.Clone(data[:end]), checksum)
 			_, _ = readSegment(t, b) // must not panic
 		}
 	})

@@ -12,8 +12,8 @@ import (
 type segmentBuffer struct {
 	endpoint *Endpoint
 	data     []byte
-	free     func() error // releases data
-	size     int64        // of the segment at the start of data
+	free     func() error // the function that releases data
+	size     int64        // the length of the segment at the start of data
 	inFlight bool         // the transport may access data
 }
 
@@ -41,7 +41,8 @@ func (b *segmentBuffer) transferData(queue chan<- *segmentBuffer, transfer func(
 
 func (b *segmentBuffer) WriteAt(data []byte, offset int64) (int, error) {
 	if offset+int64(len(data)) > int64(len(b.data)) {
-		return 0, fmt.Errorf("a write of %d bytes at offset %d exceeds the segment buffer of %d bytes", len(data), offset, len(b.data))
+		return 0, fmt.Errorf("a write of %d bytes at offset %d exceeds the segment buffer of %d bytes",
+			len(data), offset, len(b.data))
 	}
 	return copy(b.data[offset:], data), nil
 }

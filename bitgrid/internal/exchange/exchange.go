@@ -55,7 +55,11 @@ func NewReceiver(ctx context.Context, config Config) (*Endpoint, error) {
 }
 
 // newEndpoint allocates the buffers, and starts a goroutine that calls transferSegment config.BandCount times.
-func newEndpoint(ctx context.Context, config Config, transferSegment func(*Endpoint, context.Context) error) (*Endpoint, error) {
+func newEndpoint(
+	ctx context.Context,
+	config Config,
+	transferSegment func(*Endpoint, context.Context) error,
+) (*Endpoint, error) {
 	e := &Endpoint{
 		transport:    config.Transport,
 		peer:         config.Peer,
@@ -90,10 +94,13 @@ func (e *Endpoint) sendSegment(ctx context.Context) error {
 	if err := e.transport.Receive(ctx, e.peer, requestTag, nil); err != nil {
 		return err
 	}
-	if err := e.transport.Send(ctx, e.peer, segmentTag, binary.LittleEndian.AppendUint64(nil, uint64(buffer.size))); err != nil {
+	header := binary.LittleEndian.AppendUint64(nil, uint64(buffer.size))
+	if err := e.transport.Send(ctx, e.peer, segmentTag, header); err != nil {
 		return err
 	}
-	return buffer.transferData(e.emptyBuffers, func(data []byte) error { return e.transport.Send(ctx, e.peer, segmentTag, data) })
+	return buffer.transferData(e.emptyBuffers, func(data []byte) error {
+		return e.transport.Send(ctx, e.peer, segmentTag, data)
+	})
 }
 
 // receiveSegment waits for an empty buffer, requests the next segment, and receives it.
@@ -114,7 +121,9 @@ func (e *Endpoint) receiveSegment(ctx context.Context) error {
 		return buffer.WrapError(fmt.Errorf("size is %d bytes, expected at most %d", size, len(buffer.data)))
 	}
 	buffer.size = int64(size)
-	return buffer.transferData(e.fullBuffers, func(data []byte) error { return e.transport.Receive(ctx, e.peer, segmentTag, data) })
+	return buffer.transferData(e.fullBuffers, func(data []byte) error {
+		return e.transport.Receive(ctx, e.peer, segmentTag, data)
+	})
 }
 
 // acquireBuffer waits for a buffer from queue. It fails if ctx is canceled or a transfer has failed.

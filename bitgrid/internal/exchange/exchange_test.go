@@ -22,7 +22,13 @@ const (
 func formatSegment(band int) string { return fmt.Sprint("segment of band ", band) }
 
 func newTestConfig(transport ranks.Transport) Config {
-	return Config{Transport: transport, Peer: 1 - transport.Rank(), BandCount: testBandCount, BufferCount: testBufferCount, BufferBytes: testBufferBytes}
+	return Config{
+		Transport:   transport,
+		Peer:        1 - transport.Rank(),
+		BandCount:   testBandCount,
+		BufferCount: testBufferCount,
+		BufferBytes: testBufferBytes,
+	}
 }
 
 // exchangeSegments sends testBandCount segments from rank 0 to rank 1 over the transports that
@@ -33,7 +39,8 @@ func exchangeSegments(t *testing.T, wrap func(ranks.Transport) ranks.Transport) 
 		for band := range testBandCount {
 			segment := fixture.Must(endpoint.Create(t.Context(), band))
 			if lead := band - int(consumedCount.Load()); lead >= 2*testBufferCount {
-				t.Errorf("Create(%d) returned %d bands ahead of the receiver, expected fewer than %d", band, lead, 2*testBufferCount)
+				t.Errorf("Create(%d) returned %d bands ahead of the receiver, expected fewer than %d",
+					band, lead, 2*testBufferCount)
 			}
 			size := fixture.Must(segment.WriteAt([]byte(formatSegment(band)), 0))
 			fixture.Must(0, segment.Commit(int64(size)))
@@ -52,9 +59,11 @@ func exchangeSegments(t *testing.T, wrap func(ranks.Transport) ranks.Transport) 
 		}
 	}
 	errs := fixture.NewFakeNetwork(2, 1).Run(func(transport fixture.FakeTransport) error {
-		create, transferAll := NewSender, sendAll
+		create := NewSender
+		transferAll := sendAll
 		if transport.Rank() == 1 {
-			create, transferAll = NewReceiver, receiveAll
+			create = NewReceiver
+			transferAll = receiveAll
 		}
 		endpoint := fixture.Must(create(t.Context(), newTestConfig(wrap(transport))))
 		transferAll(endpoint)
@@ -72,7 +81,7 @@ func TestSegmentOrderAndFlowControl(t *testing.T) {
 // An allocatingTransport is a ranks.BufferAllocator that rejects a segment outside its buffers.
 type allocatingTransport struct {
 	ranks.Transport
-	liveBuffers map[*byte]bool // by first byte
+	liveBuffers map[*byte]bool // the allocated buffers, by the address of their first byte
 }
 
 func newAllocatingTransport(transport ranks.Transport) allocatingTransport {
@@ -82,7 +91,11 @@ func newAllocatingTransport(transport ranks.Transport) allocatingTransport {
 func (a allocatingTransport) AllocateBuffer(size int) ([]byte, func() error, error) {
 	buffer := make([]byte, size)
 	a.liveBuffers[&buffer[0]] = true
-	return buffer, func() error { delete(a.liveBuffers, &buffer[0]); return nil }, nil
+	free := func() error {
+		delete(a.liveBuffers, &buffer[0])
+		return nil
+	}
+	return buffer, free, nil
 }
 
 func (a allocatingTransport) checkBuffer(data []byte) error {
@@ -119,13 +132,16 @@ func TestCloseKeepsOnlyBufferInFlight(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			fixture.NewFakeNetwork(2, 1).Run(func(fake fixture.FakeTransport) error {
 				if fake.Rank() == 0 {
-					return errors.Join(fake.Receive(t.Context(), 1, requestTag, nil), fake.Send(t.Context(), 1, segmentTag, []byte{size, 7: 0}))
+					receiveErr := fake.Receive(t.Context(), 1, requestTag, nil)
+					sendErr := fake.Send(t.Context(), 1, segmentTag, []byte{size, 7: 0})
+					return errors.Join(receiveErr, sendErr)
 				}
 				transport := newAllocatingTransport(fake)
 				endpoint := fixture.Must(NewReceiver(t.Context(), newTestConfig(transport)))
 				synctest.Wait()
 				if err := endpoint.Close(); err != nil || len(transport.liveBuffers) != expected {
-					t.Errorf("Close after size %d = %v with %d buffers allocated, expected nil and %d", size, err, len(transport.liveBuffers), expected)
+					t.Errorf("Close after size %d = %v with %d buffers allocated, expected nil and %d",
+						size, err, len(transport.liveBuffers), expected)
 				}
 				return nil
 			})

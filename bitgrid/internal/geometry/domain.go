@@ -26,13 +26,19 @@ type Domain struct {
 	Symmetry      Symmetry
 	Cycles        int
 	Origin        image.Point // the minimum x and y of the start's active cells
-	Width, Height int         // of those cells, along skewed x and in rows
+	Width, Height int         // the size of the active cells' bounds, along skewed x and in rows
 	Transposed    bool        // skewed x runs along the start's y, and rows along its x
 }
 
 // NewDomain returns the domain of a start whose active cells have bounds.
-func NewDomain(bounds image.Rectangle, symmetry Symmetry, cycles int) Domain {
-	d := Domain{symmetry, cycles, bounds.Min, max(bounds.Dx(), 1), max(bounds.Dy(), 1), false}
+func NewDomain(bounds image.Rectangle, symmetry Symmetry, cycleCount int) Domain {
+	d := Domain{
+		Symmetry: symmetry,
+		Cycles:   cycleCount,
+		Origin:   bounds.Min,
+		Width:    max(bounds.Dx(), 1),
+		Height:   max(bounds.Dy(), 1),
+	}
 	// Memory depends only on Width, but a transposed start is slower to load.
 	d.SetTransposed(d.Width > d.Height+d.Height/4)
 	return d
@@ -41,7 +47,8 @@ func NewDomain(bounds image.Rectangle, symmetry Symmetry, cycles int) Domain {
 // SetTransposed sets d.Transposed, and swaps Width and Height if it changes.
 func (d *Domain) SetTransposed(transposed bool) {
 	if transposed != d.Transposed {
-		d.Width, d.Height, d.Transposed = d.Height, d.Width, transposed
+		d.Width, d.Height = d.Height, d.Width
+		d.Transposed = transposed
 	}
 }
 
@@ -92,7 +99,8 @@ func (d *Domain) Skew(t, x, y int) (skewedX, row int) {
 	return skewedX, row
 }
 
-// CellUpdates returns the number of cells in the canonical layers of the light cone, summed over the cycles 1..d.Cycles.
+// CellUpdates returns the number of cells in the canonical layers of the light cone,
+// summed over the cycles 1..d.Cycles.
 func (d *Domain) CellUpdates() float64 {
 	// Each layer has (width+2t)(height+2t) cells.
 	width, height := float64(d.Width), float64(d.Height)
@@ -117,7 +125,8 @@ func sumProducts(p, q Quadratic, last int) float64 {
 	n := float64(last)
 	s1 := n * (n + 1) / 2
 	s2 := s1 * (2*n + 1) / 3
-	s3, s4 := s1*s1, s2*(3*n*n+3*n-1)/5
+	s3 := s1 * s1
+	s4 := s2 * (3*n*n + 3*n - 1) / 5
 	dotQ := func(a, b, c float64) float64 { return q.Constant*a + q.Linear*b + q.Square*c }
 	return p.Constant*dotQ(n, s1, s2) + p.Linear*dotQ(s1, s2, s3) + p.Square*dotQ(s2, s3, s4)
 }

@@ -49,7 +49,8 @@ func TestImagesInvertCanonicalize(t *testing.T) {
 		}
 		for _, l := range listLayers(s, cycle) {
 			if visitCounts[l] != 1 {
-				t.Errorf("%+v.Images() yields %v %d times over all canonical layers, expected once", s, l, visitCounts[l])
+				t.Errorf("%+v.Images() yields %v %d times over all canonical layers, expected once",
+					s, l, visitCounts[l])
 			}
 		}
 	}
@@ -60,7 +61,7 @@ func TestClosedFormsEqualSums(t *testing.T) {
 		var layerSum, cellSum int64
 		for cycle := range 40 {
 			if got := s.CountLayersBeforeCycle(cycle); got != layerSum {
-				t.Fatalf("%+v.LayersBeforeCycle(%d) = %d, expected %d", s, cycle, got, layerSum)
+				t.Fatalf("%+v.CountLayersBeforeCycle(%d) = %d, expected %d", s, cycle, got, layerSum)
 			}
 			layerCount := int64(len(listCanonicalLayers(s, cycle)))
 			if got := s.LayerCount(cycle); got != layerCount {
@@ -79,7 +80,9 @@ func TestClosedFormsEqualSums(t *testing.T) {
 }
 
 func randomDomain(random *rand.Rand) (Domain, image.Rectangle) {
-	bounds := image.Rect(0, 0, 1+random.IntN(200), 1+random.IntN(200)).Add(image.Pt(random.IntN(99)-50, random.IntN(99)-50))
+	size := image.Pt(1+random.IntN(200), 1+random.IntN(200))
+	origin := image.Pt(random.IntN(99)-50, random.IntN(99)-50)
+	bounds := image.Rectangle{Min: origin, Max: origin.Add(size)}
 	return NewDomain(bounds, Symmetry{}, random.IntN(100)), bounds
 }
 
@@ -90,7 +93,10 @@ func TestSkewMapsLightConeToOrigin(t *testing.T) {
 		d.SetTransposed(random.IntN(2) == 0)
 		cycle := random.IntN(d.Cycles + 1)
 		cone := bounds.Inset(-cycle)
-		got := image.Rectangle{image.Pt(d.Skew(cycle, cone.Min.X, cone.Min.Y)), image.Pt(d.Skew(cycle, cone.Max.X, cone.Max.Y))}
+		got := image.Rectangle{
+			Min: image.Pt(d.Skew(cycle, cone.Min.X, cone.Min.Y)),
+			Max: image.Pt(d.Skew(cycle, cone.Max.X, cone.Max.Y)),
+		}
 		if expected := image.Rect(0, 0, d.Width+2*cycle, d.RowCount(cycle)); got != expected {
 			t.Fatalf("%+v.Skew(%d, %v) = %v, expected %v", d, cycle, cone, got, expected)
 		}
@@ -108,12 +114,15 @@ func TestFirstCyclesInvertCounts(t *testing.T) {
 		row := random.IntN(d.RowCount(d.Cycles))
 		for cycle := range d.Cycles + 1 {
 			if got := d.FirstCycleOfColumn(column); (cycle >= got) != (column < d.ColumnCount(cycle)) {
-				t.Fatalf("%+v.FirstCycleOfColumn(%d) = %d, expected it to agree with ColumnCount(%d) = %d", d, column, got, cycle, d.ColumnCount(cycle))
+				t.Fatalf("%+v.FirstCycleOfColumn(%d) = %d, expected it to agree with ColumnCount(%d) = %d",
+					d, column, got, cycle, d.ColumnCount(cycle))
 			}
 			if got := d.FirstCycleOfRow(row); (cycle >= got) != (row < d.RowCount(cycle)) {
-				t.Fatalf("%+v.FirstCycleOfRow(%d) = %d, expected it to agree with RowCount(%d) = %d", d, row, got, cycle, d.RowCount(cycle))
+				t.Fatalf("%+v.FirstCycleOfRow(%d) = %d, expected it to agree with RowCount(%d) = %d",
+					d, row, got, cycle, d.RowCount(cycle))
 			}
-			if got, nextWidth := d.ColumnCount(cycle), d.Width+2*min(cycle+1, d.Cycles); got*ColumnCells < nextWidth {
+			nextWidth := d.Width + 2*min(cycle+1, d.Cycles)
+			if got := d.ColumnCount(cycle); got*ColumnCells < nextWidth {
 				t.Fatalf("%+v.ColumnCount(%d) = %d, expected columns for %d cells", d, cycle, got, nextWidth)
 			}
 		}
@@ -125,7 +134,11 @@ func TestTilesPartitionEachCycle(t *testing.T) {
 	for range 200 {
 		n := random.IntN(25)
 		s := symmetries[random.IntN(2)]
-		g := Tiling{s, 2 + random.IntN(1<<random.IntN(7)), 2 + random.IntN(1<<random.IntN(7))}
+		g := Tiling{
+			Symmetry:   s,
+			TileBricks: 2 + random.IntN(1<<random.IntN(7)),
+			TileSlabs:  2 + random.IntN(1<<random.IntN(7)),
+		}
 		if s.Is3D {
 			g.TileSlabs = n + 2
 		}
@@ -164,7 +177,8 @@ func TestTilesPartitionEachCycle(t *testing.T) {
 // claimLayers records block as the owner of the layers of tile. There must be some, and none may have an owner yet.
 func claimLayers(t *testing.T, s Symmetry, tile Tile, block Block, owners map[layer]Block) {
 	t.Helper()
-	initialCount, layerCount := len(owners), 0
+	initialCount := len(owners)
+	layerCount := 0
 	for w := tile.W0; w < int(tile.WEnd); w++ {
 		for z := tile.Z0; z < s.ClipZ(int(tile.ZEnd), w); z++ {
 			owners[layer{z, w}] = block
@@ -176,20 +190,24 @@ func claimLayers(t *testing.T, s Symmetry, tile Tile, block Block, owners map[la
 	}
 }
 
-// checkDependencies expects owners to have exactly the canonical layers of cycle, whose inputs belong to the same block or a predecessor.
+// checkDependencies expects owners to have exactly the canonical layers of cycle,
+// whose inputs belong to the same block or a predecessor.
 func checkDependencies(t *testing.T, g Tiling, cycle int, owners, previousOwners map[layer]Block) {
 	t.Helper()
 	layers := listCanonicalLayers(g.Symmetry, cycle)
 	for _, l := range layers {
 		block, covered := owners[l]
 		if !covered || len(owners) != len(layers) {
-			t.Fatalf("%+v: the tiles of cycle %d have %d layers, expected %d with %v", g, cycle, len(owners), len(layers), l)
+			t.Fatalf("%+v: the tiles of cycle %d have %d layers, expected %d with %v",
+				g, cycle, len(owners), len(layers), l)
 		}
 		for i := range 9 {
 			input := layer{l.z + i%3 - 1, l.w + i/3 - 1}
 			predecessors := block.Predecessors()
-			if source, exists := previousOwners[input]; exists && source != block && !slices.Contains(predecessors[:], source) {
-				t.Fatalf("%+v: %v of cycle %d reads %v in block %v, expected block %v or one of %v", g, l, cycle, input, source, block, predecessors)
+			source, exists := previousOwners[input]
+			if exists && source != block && !slices.Contains(predecessors[:], source) {
+				t.Fatalf("%+v: %v of cycle %d reads %v in block %v, expected block %v or one of %v",
+					g, l, cycle, input, source, block, predecessors)
 			}
 		}
 	}

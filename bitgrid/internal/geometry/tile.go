@@ -62,13 +62,17 @@ func (b Block) neighbors(step int) [3]Block {
 
 // A Tiling partitions the canonical layers of each cycle into tiles.
 type Tiling struct {
-	Symmetry   Symmetry
-	TileBricks int // the size of a tile along z, at least 2. It exceeds kernel.MaxBricks only if no slab of the run is longer than that.
-	TileSlabs  int // the size along w, at least 2. In 3D it exceeds the number of cycles.
+	Symmetry Symmetry
+	// TileBricks is the size of a tile along z, at least 2.
+	// It exceeds kernel.MaxBricks only if no slab of the run is longer than that.
+	TileBricks int
+	// TileSlabs is the size of a tile along w, at least 2. In 3D it exceeds the number of cycles.
+	TileSlabs int
 }
 
-// ComputeSingleBlockTileSize returns a tile size for which a run of the given cycles has no tile border along that axis.
-func ComputeSingleBlockTileSize(cycles int) int { return 2*cycles + 2 }
+// ComputeSingleBlockTileSize returns a tile size for which a run of cycleCount cycles
+// has no tile border along that axis.
+func ComputeSingleBlockTileSize(cycleCount int) int { return 2*cycleCount + 2 }
 
 // IsSingleBlock reports whether all tiles of the cycles 0..lastCycle belong to block (0, 0).
 func (g *Tiling) IsSingleBlock(lastCycle int) bool {
@@ -108,7 +112,11 @@ func (g *Tiling) Grid(first, last int) BlockGrid {
 		return BlockGrid{CountW: 1, CountZ: 1} // avoids the divisions in a small run
 	}
 	firstBlock := Block{first / g.TileSlabs, first / g.TileBricks}
-	return BlockGrid{firstBlock, (last+g.Symmetry.SlabCount(last)-1)/g.TileSlabs - firstBlock.IndexW + 1, 2*last/g.TileBricks - firstBlock.IndexZ + 1}
+	return BlockGrid{
+		First:  firstBlock,
+		CountW: (last+g.Symmetry.SlabCount(last)-1)/g.TileSlabs - firstBlock.IndexW + 1,
+		CountZ: 2*last/g.TileBricks - firstBlock.IndexZ + 1,
+	}
 }
 
 // MaxTileCount returns an upper bound on the sum of Grid(t, t).Size() over t = first..last.

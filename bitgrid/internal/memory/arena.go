@@ -25,9 +25,9 @@ const (
 // waiting for the garbage collector.
 type Arena struct {
 	Words      []uint64
-	heapBuffer *[]uint64     // backs Words if they are on the Go heap
-	mapping    []byte        // backs Words if they are mapped
-	prefaulted []atomic.Bool // indexed by huge page
+	heapBuffer *[]uint64     // the storage of Words if they are on the Go heap
+	mapping    []byte        // the storage of Words if they are mapped
+	prefaulted []atomic.Bool // for each huge page, whether Prefault has written to it
 }
 
 // Allocate returns an arena of wordCount words, of which only the first
@@ -50,7 +50,11 @@ func Map(wordCount int) (Arena, error) {
 		return Arena{}, fmt.Errorf("cannot map %d MiB of memory: %w", wordCount>>17, err)
 	}
 	aligned := unsafe.Pointer(&mapping[-uintptr(unsafe.Pointer(&mapping[0]))%HugePageBytes])
-	return Arena{unsafe.Slice((*uint64)(aligned), wordCount), nil, mapping, make([]atomic.Bool, pageCount)}, nil
+	return Arena{
+		Words:      unsafe.Slice((*uint64)(aligned), wordCount),
+		mapping:    mapping,
+		prefaulted: make([]atomic.Bool, pageCount),
+	}, nil
 }
 
 // arenaPool holds the heap buffers of freed arenas. Clearing a buffer for reuse

@@ -16,13 +16,17 @@ func TestAllocateAndFree(t *testing.T) {
 			arena.Prefault(0, wordCount)
 		}
 		if len(arena.Words) != wordCount || arena.Words[wordCount-1] != 0 {
-			t.Errorf("Allocate(%d) returned %d words that end in %#x, expected %[1]d zeros", wordCount, len(arena.Words), arena.Words[len(arena.Words)-1])
+			t.Errorf("Allocate(%d) returned %d words that end in %#x, expected %[1]d zeros",
+				wordCount, len(arena.Words), arena.Words[len(arena.Words)-1])
 		}
 		if expected := 8*wordCount > HeapLimit; arena.Mapped() != expected {
 			t.Errorf("Allocate(%d).Mapped() = %v, expected %v", wordCount, arena.Mapped(), expected)
 		}
-		if err := errors.Join(arena.Free(), arena.Free()); err != nil || arena.Words != nil {
-			t.Errorf("calling Free twice on %d words returned %v and left %d words, expected nil and 0", wordCount, err, len(arena.Words))
+		firstErr := arena.Free()
+		secondErr := arena.Free()
+		if err := errors.Join(firstErr, secondErr); err != nil || arena.Words != nil {
+			t.Errorf("calling Free twice on %d words returned %v and left %d words, expected nil and 0",
+				wordCount, err, len(arena.Words))
 		}
 	}
 }

@@ -34,12 +34,12 @@ var ErrUnknownBudget = errors.New("cannot determine the available memory, and no
 // processBudget is the state that all reservations of the process share.
 var processBudget struct {
 	sync.Mutex
-	totalBytes       uint64 // available or reserved
+	totalBytes       uint64 // the memory that is available or reserved
 	reservedBytes    uint64 // the sum over all reservations
 	baselineBytes    uint64 // totalBytes at the last refresh with reservedBytes == 0
-	uncollectedBytes uint64 // released, but possibly still on the Go heap
+	uncollectedBytes uint64 // the memory that is released, but possibly still on the Go heap
 	refreshedAt      time.Time
-	queryErr         error // if non-nil, totalBytes may be too high
+	queryErr         error // the error of the last refresh; if non-nil, totalBytes may be too high
 }
 
 // A Reservation is one caller's part of the process budget. The zero value
@@ -96,7 +96,8 @@ func (r *Reservation) Reserve(bytes uint64) (bool, error) {
 		if err != nil || bytes > saturatingSub(budget, ProcessOverheadBytes) {
 			return false, err
 		}
-		if processBudget.uncollectedBytes > HeapLimit && bytes+processBudget.uncollectedBytes > budget-ProcessOverheadBytes {
+		uncollectedBytes := processBudget.uncollectedBytes
+		if uncollectedBytes > HeapLimit && bytes+uncollectedBytes > budget-ProcessOverheadBytes {
 			r.collectGarbage()
 		}
 	}
@@ -136,7 +137,8 @@ func (r *Reservation) resizeLocked(bytes uint64) {
 // exceeding a limit. If one limit cannot be read, it returns the minimum of the others and an error.
 func queryAvailableBytes() (uint64, error) {
 	available, err := availableUnderLimits()
-	if stats, statsErr := mem.VirtualMemory(); statsErr != nil {
+	stats, statsErr := mem.VirtualMemory()
+	if statsErr != nil {
 		err = statsErr
 	} else {
 		available = min(available, stats.Available)
@@ -154,7 +156,9 @@ func readSlurmLimit() uint64 {
 		value, _ := strconv.ParseUint(os.Getenv(name), 10, 32) // an unset variable gives 0
 		return value
 	}
-	if mebibytes := max(parseEnv("SLURM_MEM_PER_NODE"), parseEnv("SLURM_MEM_PER_CPU")*parseEnv("SLURM_CPUS_ON_NODE")); mebibytes > 0 {
+	nodeMebibytes := parseEnv("SLURM_MEM_PER_NODE")
+	allCPUsMebibytes := parseEnv("SLURM_MEM_PER_CPU") * parseEnv("SLURM_CPUS_ON_NODE")
+	if mebibytes := max(nodeMebibytes, allCPUsMebibytes); mebibytes > 0 {
 		return mebibytes << 20
 	}
 	return math.MaxUint64

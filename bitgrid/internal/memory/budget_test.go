@@ -24,8 +24,15 @@ func TestReservationsShareProcessBudget(t *testing.T) {
 		reservation *Reservation
 		bytes       uint64
 		expected    bool
-	}{{&first, 60 * mib, true}, {&second, 41 * mib, false}, {&limited, 11 * mib, false}, {&second, 40 * mib, true},
-		{&limited, mib, false}, {&first, 50 * mib, true}, {&limited, 10 * mib, true}} {
+	}{
+		{&first, 60 * mib, true},
+		{&second, 41 * mib, false},
+		{&limited, 11 * mib, false},
+		{&second, 40 * mib, true},
+		{&limited, mib, false},
+		{&first, 50 * mib, true},
+		{&limited, 10 * mib, true},
+	} {
 		if ok, err := step.reservation.Reserve(step.bytes); ok != step.expected || err != nil {
 			t.Errorf("step %d: Reserve(%d) = %v, %v, expected %v, nil", i, step.bytes, ok, err, step.expected)
 		}

@@ -27,7 +27,8 @@ type cgroupVersion struct {
 func readCgroupAvailableBytes(root fs.FS) (uint64, error) {
 	memberships, membershipErr := readFileIfExists(root, "proc/self/cgroup")
 	mountTable, mountTableErr := readFileIfExists(root, "proc/self/mountinfo")
-	mounts, mountErr := mountinfo.GetMountsFromReader(bytes.NewReader(mountTable), mountinfo.FSTypeFilter("cgroup", "cgroup2"))
+	cgroupFilter := mountinfo.FSTypeFilter("cgroup", "cgroup2")
+	mounts, mountErr := mountinfo.GetMountsFromReader(bytes.NewReader(mountTable), cgroupFilter)
 	minAvailable := uint64(math.MaxUint64)
 	err := errors.Join(membershipErr, mountTableErr, mountErr)
 	for line := range strings.Lines(string(memberships)) {
@@ -39,10 +40,14 @@ func readCgroupAvailableBytes(root fs.FS) (uint64, error) {
 			if !hasLimits || relErr != nil || !filepath.IsLocal(relativePath) {
 				continue
 			}
-			for hasNext := true; hasNext; relativePath, hasNext = path.Dir(relativePath), relativePath != "." {
+			for {
 				available, readErr := version.readAvailableBytes(root, path.Join(".", mount.Mountpoint, relativePath))
 				minAvailable = min(minAvailable, available)
 				err = errors.Join(err, readErr)
+				if relativePath == "." {
+					break
+				}
+				relativePath = path.Dir(relativePath)
 			}
 		}
 	}
@@ -53,11 +58,20 @@ func readCgroupAvailableBytes(root fs.FS) (uint64, error) {
 // limits of the /proc/self/cgroup entry with the given controllers field.
 func detectCgroupVersion(mount *mountinfo.Info, controllers string) (cgroupVersion, bool) {
 	if mount.FSType == "cgroup2" {
-		return cgroupVersion{[]string{"memory.max", "memory.high"}, "memory.current", []string{"active_file", "inactive_file"}}, controllers == ""
+		version2 := cgroupVersion{
+			limitFiles:    []string{"memory.max", "memory.high"},
+			usageFile:     "memory.current",
+			fileCacheKeys: []string{"active_file", "inactive_file"},
+		}
+		return version2, controllers == ""
+	}
+	version1 := cgroupVersion{
+		limitFiles:    []string{"memory.limit_in_bytes"},
+		usageFile:     "memory.usage_in_bytes",
+		fileCacheKeys: []string{"total_active_file", "total_inactive_file"},
 	}
 	hasMemory := func(list string) bool { return slices.Contains(strings.Split(list, ","), "memory") }
-	return cgroupVersion{[]string{"memory.limit_in_bytes"}, "memory.usage_in_bytes", []string{"total_active_file", "total_inactive_file"}},
-		hasMemory(controllers) && hasMemory(mount.VFSOptions)
+	return version1, hasMemory(controllers) && hasMemory(mount.VFSOptions)
 }
 
 // readAvailableBytes returns the limit of the cgroup at dir minus its usage, excluding page cache.
@@ -78,7 +92,8 @@ func (v cgroupVersion) readAvailableBytes(root fs.FS, dir string) (uint64, error
 	stat, statErr := readFileIfExists(root, path.Join(dir, "memory.stat"))
 	for line := range strings.Lines(string(stat)) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if cacheBytes, err := strconv.ParseUint(value, 10, 64); err == nil && slices.Contains(v.fileCacheKeys, name) {
+		cacheBytes, err := strconv.ParseUint(value, 10, 64)
+		if err == nil && slices.Contains(v.fileCacheKeys, name) {
 			usedBytes = saturatingSub(usedBytes, cacheBytes)
 		}
 	}

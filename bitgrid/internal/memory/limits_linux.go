@@ -21,22 +21,27 @@ func availableUnderLimits() (uint64, error) {
 // Both count mapped pages, resident or not, and the Go runtime aborts if a mapping
 // fails. The result therefore excludes the stacks of future threads and one heap arena.
 func rlimitAvailableBytes() (uint64, error) {
-	const stackBytes, arenaBytes = 8 << 20, 64 << 20
+	const stackBytes = 8 << 20
+	const arenaBytes = 64 << 20
 	var addressLimit, dataLimit unix.Rlimit
-	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_AS, &addressLimit), unix.Getrlimit(unix.RLIMIT_DATA, &dataLimit)); err != nil {
+	addressErr := unix.Getrlimit(unix.RLIMIT_AS, &addressLimit)
+	dataErr := unix.Getrlimit(unix.RLIMIT_DATA, &dataLimit)
+	if err := errors.Join(addressErr, dataErr); err != nil {
 		return math.MaxUint64, err
 	}
 	if min(addressLimit.Cur, dataLimit.Cur) == unix.RLIM_INFINITY {
 		return math.MaxUint64, nil
 	}
-	var addressPages, dataPages, ignored uint64
+	var addressPageCount, dataPageCount, ignored uint64
 	text, err := os.ReadFile("/proc/self/statm")
 	if err == nil {
-		_, err = fmt.Sscan(string(text), &addressPages, &ignored, &ignored, &ignored, &ignored, &dataPages)
+		_, err = fmt.Sscan(string(text), &addressPageCount, &ignored, &ignored, &ignored, &ignored, &dataPageCount)
 	}
 	pageBytes := uint64(os.Getpagesize())
 	threadCount := uint64(runtime.GOMAXPROCS(0) + 2)
-	available := min(saturatingSub(addressLimit.Cur, addressPages*pageBytes+threadCount*stackBytes+arenaBytes), saturatingSub(dataLimit.Cur, dataPages*pageBytes+threadCount*stackBytes))
+	addressBytes := addressPageCount*pageBytes + threadCount*stackBytes + arenaBytes
+	dataBytes := dataPageCount*pageBytes + threadCount*stackBytes
+	available := min(saturatingSub(addressLimit.Cur, addressBytes), saturatingSub(dataLimit.Cur, dataBytes))
 	// The process overhead is already mapped, and the current heap arena has heapSlackBytes free.
 	const heapSlackBytes = 1 << 20
 	return min(available, math.MaxInt64) + ProcessOverheadBytes + heapSlackBytes, err

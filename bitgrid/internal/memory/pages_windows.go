@@ -7,7 +7,8 @@ import (
 )
 
 func mapPages(size int) ([]byte, error) {
-	address, err := windows.VirtualAlloc(0, uintptr(size), windows.MEM_RESERVE|windows.MEM_COMMIT, windows.PAGE_READWRITE)
+	const allocationType = windows.MEM_RESERVE | windows.MEM_COMMIT
+	address, err := windows.VirtualAlloc(0, uintptr(size), allocationType, windows.PAGE_READWRITE)
 	if err != nil {
 		return nil, err
 	}

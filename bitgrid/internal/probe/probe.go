@@ -26,7 +26,11 @@ const (
 func maxPopulation(startPopulation int64, symmetry geometry.Symmetry) int64 {
 	// In samples of a million or more small starts, those that reached a steady
 	// state first grew by a factor of at most 341 in 4D, and 38 in 3D.
-	const factor, allowance, allowancePerCell3D = 8, 1 << 14, 256
+	const (
+		factor             = 8
+		allowance          = 1 << 14
+		allowancePerCell3D = 256
+	)
 	if symmetry.Is3D {
 		return factor*startPopulation + min(allowance, allowancePerCell3D*startPopulation)
 	}
@@ -44,30 +48,46 @@ type Result struct {
 }
 
 // DetectSteadyState probes start within limits.HostBytes. It ignores domain.Cycles.
-func DetectSteadyState(ctx context.Context, start *pattern.Pattern, domain geometry.Domain, cpuEngine *cpu.Engine, limits engine.Limits) (Result, error) {
+func DetectSteadyState(
+	ctx context.Context,
+	start *pattern.Pattern,
+	domain geometry.Domain,
+	cpuEngine *cpu.Engine,
+	limits engine.Limits,
+) (Result, error) {
 	limits.HostBytes = min(limits.HostBytes, MaxBytes) / 2 // for each of two boxes
-	newSpec := func(cycles int) engine.StripSpec {
-		domain.Cycles = cycles
-		// A single band has the least memory and the fewest tasks.
-		return engine.StripSpec{Domain: domain, Strip: domain.FullStrip(), Sizes: boundary.Sizes{BandRows: math.MaxInt, TileBricks: kernel.MaxBricks}}
+	newSpec := func(cycleCount int) engine.StripSpec {
+		domain.Cycles = cycleCount
+		return engine.StripSpec{
+			Domain: domain,
+			Strip:  domain.FullStrip(),
+			// A single band has the least memory and the fewest tasks.
+			Sizes: boundary.Sizes{BandRows: math.MaxInt, TileBricks: kernel.MaxBricks},
+		}
 	}
-	estimateBytes := func(cycles int) uint64 { return cpuEngine.EstimateBoxFootprint(newSpec(cycles), limits).HostBytes }
+	estimateBytes := func(cycleCount int) uint64 {
+		return cpuEngine.EstimateBoxFootprint(newSpec(cycleCount), limits).HostBytes
+	}
 	// Most starts are decided early, so the box is doubled as needed, from smallBoxBytes on.
 	const smallBoxBytes = 256 << 10
 	var peakBytes uint64
-	for probedCycles, cycles := 0, 2; probedCycles < MaxCycles; probedCycles, cycles = cycles, min(2*cycles, MaxCycles) {
-		if cycles < MaxCycles && estimateBytes(2*cycles) <= min(smallBoxBytes, limits.HostBytes) {
+	cycleCount := 0
+	for cycleCount < MaxCycles {
+		previousCycleCount := cycleCount
+		cycleCount = min(max(2*cycleCount, 2), MaxCycles)
+		if cycleCount < MaxCycles && estimateBytes(2*cycleCount) <= min(smallBoxBytes, limits.HostBytes) {
 			continue
 		}
-		for cycles > probedCycles && estimateBytes(cycles) > limits.HostBytes {
-			cycles--
+		for cycleCount > previousCycleCount && estimateBytes(cycleCount) > limits.HostBytes {
+			cycleCount--
 		}
-		if cycles == probedCycles {
+		if cycleCount == previousCycleCount {
 			return Result{OutOfMemory: true, PeakBytes: peakBytes}, nil
 		}
-		peakBytes = 2 * estimateBytes(cycles)
-		newBox := func() (*cpu.Box, error) { return cpuEngine.NewBox(ctx, start, newSpec(cycles), limits) }
-		if result, decided, err := stepUntilSteady(ctx, domain.Symmetry, newBox); decided || err != nil {
+		peakBytes = 2 * estimateBytes(cycleCount)
+		newBox := func() (*cpu.Box, error) { return cpuEngine.NewBox(ctx, start, newSpec(cycleCount), limits) }
+		result, decided, err := stepUntilSteady(ctx, domain.Symmetry, newBox)
+		if decided || err != nil {
 			result.PeakBytes = peakBytes
 			return result, err
 		}
@@ -77,7 +97,11 @@ func DetectSteadyState(ctx context.Context, start *pattern.Pattern, domain geome
 
 // stepUntilSteady steps a box until it is in a steady state, exceeds maxPopulation, or
 // reaches its last cycle. decided is false in the last case.
-func stepUntilSteady(ctx context.Context, symmetry geometry.Symmetry, newBox func() (*cpu.Box, error)) (result Result, decided bool, err error) {
+func stepUntilSteady(
+	ctx context.Context,
+	symmetry geometry.Symmetry,
+	newBox func() (*cpu.Box, error),
+) (result Result, decided bool, err error) {
 	current, err := newBox()
 	if err != nil {
 		return Result{}, false, err

@@ -20,7 +20,8 @@ func runProbe(t *testing.T, start *pattern.Pattern, symmetry geometry.Symmetry, 
 
 func TestDetectSteadyStateStopsEarlyForSoup(t *testing.T) {
 	soup := fixture.NewPattern(fixture.GenerateSoup(rand.New(rand.NewPCG(1, 1)), 1000, 1000))
-	if got := runProbe(t, soup, geometry.Symmetry{}, MaxBytes); got.Steady || got.OutOfMemory || got.PeakBytes > MaxBytes/4 {
+	got := runProbe(t, soup, geometry.Symmetry{}, MaxBytes)
+	if got.Steady || got.OutOfMemory || got.PeakBytes > MaxBytes/4 {
 		t.Errorf("DetectSteadyState(soup) = %+v, expected no steady state within %d bytes", got, MaxBytes/4)
 	}
 }
@@ -50,7 +51,8 @@ func TestDetectSteadyStateAfterGrowth(t *testing.T) {
 				cells = append(cells, cell.Add(image.Pt(i%7*40, i/7*40)))
 			}
 		}
-		if got := runProbe(t, fixture.NewPattern(cells), geometry.Symmetry{Is3D: true}, MaxBytes); !got.Steady || got.Cycle != 14 {
+		got := runProbe(t, fixture.NewPattern(cells), geometry.Symmetry{Is3D: true}, MaxBytes)
+		if !got.Steady || got.Cycle != 14 {
 			t.Errorf("DetectSteadyState(%d copies) = %+v, expected a steady state from cycle 14", copyCount, got)
 		}
 	}
