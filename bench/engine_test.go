@@ -39,7 +39,14 @@ func generateSoupText(random *rand.Rand, width, height int) []byte {
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(2020, 17)) }
 
 // benchmarkUpdates times run as the sub-benchmark name, and reports the cell updates per second for start, n and o.
-func benchmarkUpdates(b *testing.B, name string, start *pattern.Pattern, n int, o bitgrid.Options, run func(*testing.B)) {
+func benchmarkUpdates(
+	b *testing.B,
+	name string,
+	start *pattern.Pattern,
+	n int,
+	o bitgrid.Options,
+	run func(*testing.B),
+) {
 	b.Run(name, func(b *testing.B) {
 		for b.Loop() {
 			run(b)
@@ -57,7 +64,9 @@ func BenchmarkPuzzle(b *testing.B) {
 	text := must(os.ReadFile("../testdata/soup8.txt"))
 	b.ReportAllocs()
 	for b.Loop() {
-		if count := must(bitgrid.Count(b.Context(), must(pattern.Parse("soup8.txt", text)), 6, bitgrid.Options{})); count != 2156 {
+		start := must(pattern.Parse("soup8.txt", text))
+		count := must(bitgrid.Count(b.Context(), start, 6, bitgrid.Options{}))
+		if count != 2156 {
 			b.Fatalf("Count = %d, expected 2156", count)
 		}
 	}
@@ -92,7 +101,8 @@ func BenchmarkSolver(b *testing.B) {
 func BenchmarkKernel(b *testing.B) {
 	for _, k := range kernel.Supported() {
 		for _, threadCount := range slices.Compact([]int{1, runtime.GOMAXPROCS(0)}) {
-			benchmarkCount(b, fmt.Sprintf("kernel=%s/threads=%d/n=140", k.Name(), threadCount), readSoup8(), 140, bitgrid.Options{Kernel: k.Name(), Threads: threadCount})
+			name := fmt.Sprintf("kernel=%s/threads=%d/n=140", k.Name(), threadCount)
+			benchmarkCount(b, name, readSoup8(), 140, bitgrid.Options{Kernel: k.Name(), Threads: threadCount})
 		}
 	}
 }
@@ -103,6 +113,7 @@ func BenchmarkShape(b *testing.B) {
 		{8, 8, 4, 200}, {8, 8, 3, 1000}, {70, 50, 4, 110}, {1000, 700, 4, 30}, {4096, 4096, 4, 6}, {65536, 1, 4, 30},
 	} {
 		start := must(pattern.Parse("soup", generateSoupText(newRandom(), c.width, c.height)))
-		benchmarkCount(b, fmt.Sprintf("start=%dx%d/dims=%d/n=%d", c.width, c.height, c.dims, c.n), start, c.n, bitgrid.Options{Dims: c.dims})
+		name := fmt.Sprintf("start=%dx%d/dims=%d/n=%d", c.width, c.height, c.dims, c.n)
+		benchmarkCount(b, name, start, c.n, bitgrid.Options{Dims: c.dims})
 	}
 }

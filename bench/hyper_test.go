@@ -21,7 +21,10 @@ func benchmarkHyperCount(b *testing.B, name string, start *pattern.Pattern, dims
 
 // BenchmarkDims measures package hyper on the puzzle in up to 1000 dimensions, and on longer runs in up to 20.
 func BenchmarkDims(b *testing.B) {
-	for _, c := range []struct{ n, dims int }{{6, 5}, {6, 10}, {6, 20}, {6, 100}, {6, 1000}, {25, 5}, {12, 8}, {10, 20}} {
+	for _, c := range []struct{ n, dims int }{
+		{6, 5}, {6, 10}, {6, 20}, {6, 100}, {6, 1000},
+		{25, 5}, {12, 8}, {10, 20},
+	} {
 		benchmarkHyperCount(b, fmt.Sprintf("n=%d/dims=%d", c.n, c.dims), readSoup8(), c.dims, c.n)
 	}
 }

@@ -25,10 +25,13 @@ func BenchmarkOutput(b *testing.B) {
 	benchmarkUpdates(b, "n=200/output=series", start, n, o, func(b *testing.B) {
 		must(0, bitgrid.Series(b.Context(), start, n, o, func(int, int64) error { return nil }))
 	})
-	benchmarkUpdates(b, "n=200/output=audit", start, n, o, func(b *testing.B) { must(verify.Audit{Start: start, Cycles: n}.Count(b.Context())) })
+	benchmarkUpdates(b, "n=200/output=audit", start, n, o, func(b *testing.B) {
+		must(verify.Audit{Start: start, Cycles: n}.Count(b.Context()))
+	})
 	benchmarkUpdates(b, "n=200/output=layer", start, n, o, func(b *testing.B) {
 		layer := bitgrid.Layers{Z: bitgrid.Only(1), W: bitgrid.Only(3)}
-		must(0, must(render.Capture(b.Context(), start, n, layer, render.Text, o)).Write(io.Discard))
+		capture := must(render.Capture(b.Context(), start, n, layer, render.Text, o))
+		must(0, capture.Write(io.Discard))
 	})
 }
 
@@ -88,13 +91,15 @@ func BenchmarkBatch(b *testing.B) {
 	must(exec.Command("go", "build", "-o", executable, "conwaycubes/cmd/cubes").Output())
 	args := []string{"count"}
 	for i := range fileCount {
-		args = append(args, fmt.Sprint(i, ".txt"))
-		must(0, os.WriteFile(filepath.Join(dir, args[i+1]), generateSoupText(random, 8, 8), 0o600))
+		name := fmt.Sprint(i, ".txt")
+		args = append(args, name)
+		must(0, os.WriteFile(filepath.Join(dir, name), generateSoupText(random, 8, 8), 0o600))
 	}
 	for b.Loop() {
 		command := exec.Command(executable, args...)
 		command.Dir = dir
-		if lineCount := bytes.Count(must(command.Output()), []byte("\n")); lineCount != fileCount {
+		output := must(command.Output())
+		if lineCount := bytes.Count(output, []byte("\n")); lineCount != fileCount {
 			b.Fatalf("cubes count printed %d lines, expected %d", lineCount, fileCount)
 		}
 	}

@@ -13,7 +13,7 @@ type Dense struct {
 	dims   int
 	origin [4]int // the minimum x, y, z and w
 	size   [4]int
-	cells  []byte // 1 where active; x varies fastest
+	cells  []byte // the cells of the box, 1 where active; x varies fastest
 }
 
 // NewDense returns a solver for dims dimensions, 3 or 4, whose active cells are start.
@@ -25,7 +25,12 @@ func NewDense(start []image.Point, dims int) (*Dense, error) {
 	for _, p := range start {
 		box = box.Union(image.Rect(p.X, p.Y, p.X+1, p.Y+1))
 	}
-	d := &Dense{dims, [4]int{box.Min.X, box.Min.Y}, [4]int{box.Dx(), box.Dy(), 1, 1}, make([]byte, box.Dx()*box.Dy())}
+	d := &Dense{
+		dims:   dims,
+		origin: [4]int{box.Min.X, box.Min.Y},
+		size:   [4]int{box.Dx(), box.Dy(), 1, 1},
+		cells:  make([]byte, box.Dx()*box.Dy()),
+	}
 	for _, p := range start {
 		d.cells[d.index([4]int{p.X, p.Y})] = 1
 	}
@@ -43,10 +48,12 @@ func (d *Dense) Step() {
 
 	// Each active cell increments the 27 or 81 cells of its neighborhood, including itself.
 	offsets := []int{0}
-	for axis, stride := 0, 1; axis < d.dims; axis, stride = axis+1, stride*next.size[axis] {
+	stride := 1
+	for axis := range d.dims {
 		for _, offset := range offsets {
 			offsets = append(offsets, offset-stride, offset+stride)
 		}
+		stride *= next.size[axis]
 	}
 	for position := range d.activePositions() {
 		center := next.index(position)
@@ -107,7 +114,9 @@ func (d *Dense) index(position [4]int) int {
 func (d *Dense) activePositions() iter.Seq[[4]int] {
 	return func(yield func([4]int) bool) {
 		for row := range d.size[1] * d.size[2] * d.size[3] {
-			y, z, w := row%d.size[1], row/d.size[1]%d.size[2], row/d.size[1]/d.size[2]
+			y := row % d.size[1]
+			z := row / d.size[1] % d.size[2]
+			w := row / d.size[1] / d.size[2]
 			cells := d.cells[row*d.size[0]:][:d.size[0]]
 			for x := 0; ; x++ {
 				inactiveCount := bytes.IndexByte(cells[x:], 1)

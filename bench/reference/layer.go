@@ -19,7 +19,10 @@ func NextLayer(next []byte, neighborhood [][]byte, width int) {
 		middle := layerSums[row : row+width]
 		below := layerSums[row+width : row+2*width]
 		for x := 1; x < width-1; x++ {
-			neighborCount := above[x-1] + above[x] + above[x+1] + middle[x-1] + middle[x] + middle[x+1] + below[x-1] + below[x] + below[x+1] - current[row+x]
+			aboveSum := above[x-1] + above[x] + above[x+1]
+			middleSum := middle[x-1] + middle[x] + middle[x+1]
+			belowSum := below[x-1] + below[x] + below[x+1]
+			neighborCount := aboveSum + middleSum + belowSum - current[row+x]
 			var active byte
 			if neighborCount == 3 {
 				active = 1

@@ -36,11 +36,13 @@ func TestDenseMatchesSparse(t *testing.T) {
 			for c := range dense.Cells() {
 				yieldedCount++
 				if !sparse.Active(c) || !dense.Active(c) {
-					t.Fatalf("%dD, cycle %d: Active(%v) = %v in Sparse and %v in Dense, expected true in both", dims, cycle, c, sparse.Active(c), dense.Active(c))
+					t.Fatalf("%dD, cycle %d: Active(%v) = %v in Sparse and %v in Dense, expected true in both",
+						dims, cycle, c, sparse.Active(c), dense.Active(c))
 				}
 			}
 			if expected := sparse.Population(); yieldedCount != expected || dense.Population() != expected {
-				t.Fatalf("%dD, cycle %d: Cells() yielded %d cells and Population() = %d, expected %d", dims, cycle, yieldedCount, dense.Population(), expected)
+				t.Fatalf("%dD, cycle %d: Cells() yielded %d cells and Population() = %d, expected %d",
+					dims, cycle, yieldedCount, dense.Population(), expected)
 			}
 			sparse.Step()
 			dense.Step()
@@ -60,7 +62,8 @@ func TestConstructorsRejectUnsupportedDims(t *testing.T) {
 }
 
 func TestNextLayerMatchesDense(t *testing.T) {
-	const side, minCoordinate = 16, -6
+	const side = 16
+	const minCoordinate = -6
 	for dims := 3; dims <= 4; dims++ {
 		dense, _ := NewDense(exampleCells(), dims)
 		dense.Step()
@@ -81,7 +84,8 @@ func TestNextLayerMatchesDense(t *testing.T) {
 		next := make([]byte, side*side)
 		NextLayer(next, neighborhood, side)
 		dense.Step()
-		if expected := extractLayer(1, int32(dims-3)*2); !bytes.Equal(next, expected) || !bytes.Contains(expected, []byte{1}) {
+		expected := extractLayer(1, int32(dims-3)*2)
+		if !bytes.Equal(next, expected) || !bytes.Contains(expected, []byte{1}) {
 			t.Errorf("%dD: NextLayer wrote %v, expected the nonempty layer %v", dims, next, expected)
 		}
 	}

@@ -19,7 +19,7 @@ type Cell [MaxDims]int32
 // Sparse is a solver that stores the set of active cells, and counts neighbors in a map.
 type Sparse struct {
 	active  map[Cell]struct{}
-	offsets []Cell // from a cell to each of its neighbors
+	offsets []Cell // the offsets from a cell to each of its neighbors
 }
 
 // NewSparse returns a solver for dims dimensions, from 2 to MaxDims, whose active cells are start.
