@@ -5,25 +5,25 @@ import "image"
 // A diagram is the cells of one cycle.
 type diagram struct {
 	store *nodeStore
-	tiles tileList // of every leaf
+	tiles tileList // the tiles that every leaf stores
 	root  nodeID
 }
 
 // findTranslation reports whether b has exactly the cells of a after a translation by whole
-// tiles, and returns that translation in x and tile rows. Both tile lists must be padded.
+// tiles, and returns that translation in cells. Both tile lists must be padded.
 // It compares only the layers whose counts add up to extraDims, because a diagram for
 // all dimensions also has others. The result is invalid if the tracker's error is set.
 func findTranslation(a, b diagram, extraDims int) (translation image.Point, ok bool) {
 	c := diagramComparison{a: a, b: b}
 	ok = c.equalNodes(equalityKey{a.root, b.root, extraDims})
 	a.store.tracker.releaseBytes(equalityEntryBytes * len(c.knownEqual))
-	return c.translation, ok
+	return image.Pt(c.translation.X, c.translation.Y*tileHeight), ok
 }
 
 // A diagramComparison holds the state of one call of findTranslation.
 type diagramComparison struct {
 	a, b           diagram
-	translation    image.Point // set by the first pair of nonempty leaves
+	translation    image.Point // the offset from a to b in x and tile rows; set by the first pair of nonempty leaves
 	hasTranslation bool
 	knownEqual     map[equalityKey]bool
 }
@@ -38,7 +38,8 @@ type equalityKey struct {
 const equalityEntryBytes = 64
 
 func (c *diagramComparison) equalNodes(key equalityKey) bool {
-	storeA, storeB, tracker := c.a.store, c.b.store, c.a.store.tracker
+	storeA, storeB := c.a.store, c.b.store
+	tracker := storeA.tracker
 	if key.remainingDims == 0 {
 		return c.equalLeaves(storeA.zeroCountLeaf(key.a), storeB.zeroCountLeaf(key.b))
 	}
@@ -46,7 +47,15 @@ func (c *diagramComparison) equalNodes(key equalityKey) bool {
 		return true // a leaf gives an empty layer if any count is nonzero
 	}
 	for count := range key.remainingDims + 1 {
-		if !tracker.recordWork(1) || !c.equalNodes(equalityKey{storeA.child(key.a, count), storeB.child(key.b, count), key.remainingDims - count}) {
+		if !tracker.recordWork(1) {
+			return false
+		}
+		childKey := equalityKey{
+			a:             storeA.child(key.a, count),
+			b:             storeB.child(key.b, count),
+			remainingDims: key.remainingDims - count,
+		}
+		if !c.equalNodes(childKey) {
 			return false
 		}
 	}

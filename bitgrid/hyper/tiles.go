@@ -3,6 +3,7 @@ package hyper
 import (
 	"cmp"
 	"image"
+	"iter"
 	"math/bits"
 	"slices"
 )
@@ -11,7 +12,7 @@ import (
 // A layer is a []uint64 of 16 tiles per word, starting at the least significant bits.
 // Taller tiles are slightly faster in 2D, but enlarge the small layers of many dimensions.
 const (
-	tileRowShift = 2 // converts y to a tile row
+	tileRowShift = 2 // the shift that converts y to a tile row
 	tileHeight   = 1 << tileRowShift
 	tilesPerWord = 64 / tileHeight
 	tileMask     = 1<<tileHeight - 1
@@ -30,6 +31,11 @@ func (s span) offsetOf(x int) int { return s.offset + x - s.startX }
 
 // slice returns the tiles startX ≤ x < endX of s.
 func (s span) slice(startX, endX int) span { return span{s.row, startX, endX, s.offsetOf(startX)} }
+
+// bounds returns the rectangle of the cells in the tiles of s.
+func (s span) bounds() image.Rectangle {
+	return image.Rect(s.startX, s.row*tileHeight, s.endX, (s.row+1)*tileHeight)
+}
 
 // A tileList specifies which tiles the layers of one cycle store; all other
 // tiles are empty. Its spans are disjoint and sorted by row and then by x, and
@@ -62,6 +68,43 @@ func (l tileList) isActive(layer []uint64, x, y int) bool {
 	return found && loadTiles(layer, l[i].offsetOf(x), 1)>>(y&(tileHeight-1))&1 != 0
 }
 
+// cells yields the active cells of layer in row-major order.
+func (l tileList) cells(layer []uint64) iter.Seq[image.Point] {
+	return func(yield func(image.Point) bool) {
+		for remaining := l; len(remaining) > 0; {
+			row := remaining[0].row
+			spanCount := 1
+			for spanCount < len(remaining) && remaining[spanCount].row == row {
+				spanCount++
+			}
+			for y := row * tileHeight; y < (row+1)*tileHeight; y++ {
+				if !remaining[:spanCount].yieldRowCells(layer, y, yield) {
+					return
+				}
+			}
+			remaining = remaining[spanCount:]
+		}
+	}
+}
+
+// yieldRowCells calls yield for each active cell of layer at y, in ascending order of x. All spans
+// of l must be in the tile row of y. It stops and returns false as soon as yield returns false.
+func (l tileList) yieldRowCells(layer []uint64, y int, yield func(image.Point) bool) bool {
+	rowMask := topCells << (y & (tileHeight - 1))
+	for _, s := range l {
+		for x := s.startX; x < s.endX; x += tilesPerWord {
+			word := loadTiles(layer, s.offsetOf(x), s.endX-x) & rowMask
+			for ; word != 0; word &= word - 1 {
+				tileIndex := bits.TrailingZeros64(word) >> tileRowShift
+				if !yield(image.Pt(x+tileIndex, y)) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
 // loadTiles returns min(count, tilesPerWord) tiles of layer, from the tile index offset.
 // The remaining bits are zero. count must be positive.
 func loadTiles(layer []uint64, offset, count int) uint64 {
@@ -81,14 +124,18 @@ func copyTiles(dst []uint64, dstTiles tileList, src []uint64, srcTiles tileList,
 	for i, j := 0, 0; i < len(dstTiles) && j < len(srcTiles); {
 		d, s := &dstTiles[i], &srcTiles[j]
 		row := s.row + rowDelta
-		if startX, endX := max(d.startX, s.startX), min(d.endX, s.endX); d.row == row && startX < endX {
+		startX, endX := max(d.startX, s.startX), min(d.endX, s.endX)
+		if d.row == row && startX < endX {
 			// The first word may be partial in dst, and the last in both layers.
 			dstIndex, dstShift := locateTile(d.offsetOf(startX))
 			dst[dstIndex] |= loadTiles(src, s.offsetOf(startX), endX-startX) & mask << dstShift
 			if x := startX + int(64-dstShift)>>tileRowShift; x < endX {
 				srcIndex, srcShift := locateTile(s.offsetOf(x))
-				for dstIndex++; endX-x > tilesPerWord; dstIndex, srcIndex, x = dstIndex+1, srcIndex+1, x+tilesPerWord {
+				dstIndex++
+				for ; endX-x > tilesPerWord; x += tilesPerWord {
 					dst[dstIndex] |= (src[srcIndex]>>srcShift | src[srcIndex+1]<<(63-srcShift)<<1) & mask
+					dstIndex++
+					srcIndex++
 				}
 				dst[dstIndex] |= loadTiles(src, s.offsetOf(x), endX-x) & mask
 			}
@@ -124,7 +171,8 @@ func (l tileList) sumNeighborhoods(sums []sumPlanes, layer, halo []uint64) {
 				ones, twos,
 				ones>>tileHeight|rightOnes<<lastTile, twos>>tileHeight|rightTwos<<lastTile)
 		}
-		leftOnes, leftTwos, ones, twos = ones, twos, rightOnes, rightTwos
+		leftOnes, leftTwos = ones, twos
+		ones, twos = rightOnes, rightTwos
 	}
 }
 
@@ -138,7 +186,7 @@ type tileScanner struct {
 // nextWord returns the x and row of the next nonempty tile, and a word of the tiles that start
 // there, truncated at the end of the span. It advances past them. At the end of the layer, word is 0.
 func (c *tileScanner) nextWord() (position image.Point, word uint64) {
-	for ; len(c.spans) > 0; c.spans, c.scannedCount = c.spans[1:], 0 {
+	for len(c.spans) > 0 {
 		s := &c.spans[0]
 		for length := s.endX - s.startX; c.scannedCount < length; {
 			word = loadTiles(c.layer, s.offset+c.scannedCount, length-c.scannedCount)
@@ -148,6 +196,8 @@ func (c *tileScanner) nextWord() (position image.Point, word uint64) {
 			}
 			c.scannedCount += bits.TrailingZeros64(word) >> tileRowShift
 		}
+		c.spans = c.spans[1:]
+		c.scannedCount = 0
 	}
 	return image.Point{}, 0
 }

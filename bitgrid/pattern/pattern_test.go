@@ -15,6 +15,11 @@ import (
 
 func gliderCells() []image.Point { return []image.Point{{1, 0}, {2, 1}, {0, 2}, {1, 2}, {2, 2}} }
 
+// hasCells reports whether the active cells of p, in row-major order, are expected.
+func hasCells(p *Pattern, expected []image.Point) bool {
+	return slices.Equal(slices.Collect(p.Cells()), expected)
+}
+
 // parseWholeAndStreamed passes text to Parse and, one byte at a time, to Read. It fails the test if the results differ.
 func parseWholeAndStreamed(t *testing.T, name, text string) (*Pattern, error) {
 	t.Helper()
@@ -52,6 +57,9 @@ func TestParseGliderInEveryFormat(t *testing.T) {
 		"LifeHistory":              "x = 9, y = 4, rule = LifeHistory\nBA70B$2DC.$oEA3D$9B!",
 		"History suffix":           "x = 3, y = 3, rule = b3/s23history\n.C$2BE$3A!",
 		"History rule line":        "#r LifeHistory marked\nx = 3, y = 3\n.C$2BE$3A!",
+		"LifeSuper":                superHeader + "XpA70B$2NW.$oGpA3H$9V!",
+		"Super suffix":             "x = 3, y = 3, rule = b3/s23super\n.I$2JK$3pA!",
+		"Super rule line":          "#r LifeSuper marked\nx = 3, y = 3\n.M$2PO$3Q!",
 		"RLE with #P and #R":       "#P -1 -1\n#R -1 -1\nx = 3, y = 3\nbo$2bo$3o!",
 		"headerless RLE with #P":   "#P -1 -1\nbo$2bo$3o!",
 		"#P keeps the position":    "#Life 1.05\n#P\n#P -9 4\n.*\n#P\n..*\n#P \n***",
@@ -60,8 +68,10 @@ func TestParseGliderInEveryFormat(t *testing.T) {
 		"name after the rule":      "#Life 1.05\n#R 23/3 Conway's Life: standard\n.*\n..*\n***",
 		"spaces in the rule":       "#Life 1.05\n#R B3 / S23\n.*\n..*\n***",
 		"maximum coordinates":      "#Life 1.05\n#P 9223372036854775805 9223372036854775805\n.*...\n..*\n***\n.",
-		"minimum coordinates":      "#Life 1.06\n-9223372036854775807 -9223372036854775808\n#P -9223372036854775808 -9223372036854775807\n..*\n***",
 		"headerless.rle":           "#N glider\nbo$2bo$3o$!",
+
+		"minimum coordinates": "#Life 1.06\n-9223372036854775807 -9223372036854775808\n" +
+			"#P -9223372036854775808 -9223372036854775807\n..*\n***",
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := parseWholeAndStreamed(t, name, text)
@@ -76,7 +86,8 @@ func TestParseGliderInEveryFormat(t *testing.T) {
 }
 
 func TestErrorPositionAndCause(t *testing.T) {
-	const header, historyHeader = "x = 3, y = 3\n", "x = 3, y = 3, rule = LifeHistory\n"
+	const header = "x = 3, y = 3\n"
+	const historyHeader = "x = 3, y = 3, rule = LifeHistory\n"
 	for text, expected := range map[string]string{
 		"":                            "f:1: the file is empty",
 		"\n  \n":                      "f:2: the file has no rows",
@@ -120,6 +131,11 @@ func TestErrorPositionAndCause(t *testing.T) {
 		"x=1,y=1,rule=LifeHistory:T9,9": `f:1: the rule "LifeHistory:T9,9" specifies a bounded grid`,
 		"x=1,y=1,rule=B3/S23 3o$\no!":   `f:1: the rule "B3/S23 3o$" is not supported`,
 
+		superHeader + "A2F!":          "f:2:3: state 6 of LifeSuper changes the rule",
+		superHeader + "2pB!":          "f:2:3: LifeSuper has no state 26",
+		historyHeader + "pA!":         "f:2:2: LifeHistory has no state 25",
+		"x=1,y=1,rule=LifeSuper:T9,9": `f:1: the rule "LifeSuper:T9,9" specifies a bounded grid`,
+
 		"#P 5\n*":                   `f:1: "5" is not a pair`,
 		"#P 0 0\n.O":                "f:2:2: unexpected character 'O'; expected '.' or '*'",
 		"#R 23/36 HighLife\n#P\n*":  `f:1: the rule "23/36 HighLife" is not supported`,
@@ -127,10 +143,12 @@ func TestErrorPositionAndCause(t *testing.T) {
 		"#Life 1.05\n#R 23/3 6":     `f:2: the rule "23/3 6" is not supported`,
 		"#Life 1.05\n#R 23/3 :T9,9": `f:2: the rule "23/3 :T9,9" specifies a bounded grid`,
 
-		"#Life 1.06\n9223372036854775808 0":                         `f:2: the coordinate "9223372036854775808" is not a signed 64-bit integer`,
+		"#Life 1.06\n9223372036854775808 0": `f:2: the coordinate "9223372036854775808" is not a signed 64-bit integer`,
+
 		"#Life 1.06\n0 9223372036854775807\n0 -9223372036854775808": "f:3: the start is taller",
-		"#P 9223372036854775807 0\n**":                              "f:2:2: a coordinate of this cell exceeds the maximum",
-		"#P 0 9223372036854775807\n*\n*":                            "f:3:1: a coordinate of this cell exceeds the maximum",
+
+		"#P 9223372036854775807 0\n**":   "f:2:2: a coordinate of this cell exceeds the maximum",
+		"#P 0 9223372036854775807\n*\n*": "f:3:1: a coordinate of this cell exceeds the maximum",
 
 		"! title\n2k2h@!\n.O":  "f:2: the dblife format is not supported",
 		"! title\n.O\n2.O\n3O": "f:3: the dblife format is not supported",
@@ -163,15 +181,23 @@ func (r repeatingReader) Read(buffer []byte) (int, error) {
 }
 
 func TestReadRejectsInfiniteInput(t *testing.T) {
-	cases := [][2]string{{"", "#"}, {"", "#\n"}, {"", "#C\n"}, {"", "\x00"}, {"", " "}, {"x=1\n", "o"}, {"x=1\n", "9"}, {"x=1\n", "$"},
-		{"", "\n"}, {"", "!\n"}, {"x=1\n", "#\n"}, {"x=1\no!", "o\n"}}
-	for _, c := range cases {
-		stream := &io.LimitedReader{R: io.MultiReader(strings.NewReader(c[0]), repeatingReader(c[1])), N: 4 << 20}
-		if _, err := Read("f", stream); err == nil || stream.N == 0 {
-			t.Errorf("Read(%q, then %q repeated) returned %v with %d bytes unread, expected an error before the end", c[0], c[1], err, stream.N)
+	for prefix, repeatedTexts := range map[string][]string{
+		"":        {"#", "#\n", "#C\n", "\x00", " ", "\n", "!\n"},
+		"x=1\n":   {"o", "9", "$", "#\n"},
+		"x=1\no!": {"o\n"},
+	} {
+		for _, repeated := range repeatedTexts {
+			infinite := io.MultiReader(strings.NewReader(prefix), repeatingReader(repeated))
+			stream := &io.LimitedReader{R: infinite, N: 4 << 20}
+			_, err := Read("f", stream)
+			if err == nil || stream.N == 0 {
+				const format = "Read(%q, then %q repeated) returned %v with %d bytes unread, expected an earlier error"
+				t.Errorf(format, prefix, repeated, err, stream.N)
+			}
 		}
 	}
-	if _, err := Read("f", repeatingReader("!")); err == nil || !strings.Contains(err.Error(), "f:1: the text is longer than 256 MiB") {
+	_, err := Read("f", repeatingReader("!"))
+	if err == nil || !strings.Contains(err.Error(), "f:1: the text is longer than 256 MiB") {
 		t.Errorf("Read of an infinite comment returned %v, expected the error for MaxBytes", err)
 	}
 }
