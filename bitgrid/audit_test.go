@@ -5,75 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
+	"os"
 	"strings"
 	"testing"
 
 	"conwaycubes/bench/verify"
 	"conwaycubes/bitgrid"
-	"conwaycubes/bitgrid/internal/engine"
-	"conwaycubes/bitgrid/internal/engine/cpu"
 	"conwaycubes/bitgrid/internal/fixture"
 	"conwaycubes/bitgrid/ranks"
 )
-
-// A testDevice is the CPU engine with the name "test", and with optional faults.
-type testDevice struct {
-	maxColumns int // if nonzero, no wider strip fits
-	// modifyRequest, if non-nil, injects a fault into each sweep.
-	modifyRequest func(*engine.SweepRequest)
-}
-
-func (d testDevice) Engine() engine.Engine { return testEngine{fixture.Must(cpu.Select("")), d} }
-
-type testEngine struct {
-	engine.Engine
-	device testDevice
-}
-
-func (e testEngine) Describe() engine.Info {
-	info := e.Engine.Describe()
-	info.Name, info.DeviceID, info.DeviceBytes = "test", "0", 1<<30
-	return info
-}
-
-func (e testEngine) EstimateFootprint(spec engine.StripSpec, limits engine.Limits) engine.Footprint {
-	footprint := e.Engine.EstimateFootprint(spec, limits)
-	footprint.DeviceBytes = 1 << 10
-	if e.device.maxColumns > 0 && spec.Strip.ColumnCount() > e.device.maxColumns {
-		footprint.DeviceBytes = 1 << 40
-	}
-	return footprint
-}
-
-func (e testEngine) SweepStrip(ctx context.Context, request engine.SweepRequest) error {
-	if e.device.modifyRequest != nil {
-		e.device.modifyRequest(&request)
-	}
-	return e.Engine.SweepStrip(ctx, request)
-}
-
-// killCellsAt returns a fault that makes all counts and patches from firstCycle on empty.
-func killCellsAt(firstCycle int) func(*engine.SweepRequest) {
-	return func(request *engine.SweepRequest) {
-		onCount := request.OnCount
-		request.OnCount = func(cycle int, active int64) error {
-			if cycle >= firstCycle {
-				active = 0
-			}
-			return onCount(cycle, active)
-		}
-		request.Taps = slices.Clone(request.Taps)
-		for i, tap := range request.Taps {
-			request.Taps[i].Receive = func(patch engine.Patch) error {
-				if patch.Cycle >= firstCycle {
-					return nil
-				}
-				return tap.Receive(patch)
-			}
-		}
-	}
-}
 
 // newPartitionedAudit returns an audit with a new work directory and strips of one column.
 func newPartitionedAudit(t *testing.T, dims, n int) verify.Audit {
@@ -120,10 +60,12 @@ func TestAuditReportCoversAllInvocations(t *testing.T) {
 				first = p
 			}
 		}
-		// Only the two cells next to the resumed boundary are not compared.
+		// The saved seed wins, and the saved cells at the cut make the resumed audit compare the same cells.
+		audit.Seed++
 		resumed := fixture.Must(audit.Count(t.Context()))
-		if resumed.Active != expectedCount || !resumed.Resumed || resumed.Finished || resumed.Cells >= uninterrupted.Cells || resumed.Cells < uninterrupted.Cells*97/100 {
-			t.Errorf("resumed Count(%dD) = %+v, expected Resumed and slightly fewer cells than %+v", dims, resumed, uninterrupted)
+		uninterrupted.Resumed = true
+		if resumed != uninterrupted {
+			t.Errorf("resumed Count(%dD) = %+v, expected %+v", dims, resumed, uninterrupted)
 		}
 		if first.Resumed <= 0 || first.Fraction < first.Resumed || last.Fraction != 1 {
 			t.Errorf("resumed Count(%dD) has progress from %+v to %+v, expected it to go from a positive Resumed to 1", dims, first, last)
@@ -150,26 +92,6 @@ func TestAuditFailsOnPartlyUnauditedRun(t *testing.T) {
 	}
 	if got, err := bitgrid.Count(t.Context(), audit.Start, n, audit.Options); err != nil || got != fixture.ReadKnownSeries("soup8", 3)[n] {
 		t.Errorf("Count without the audit = %d, %v, expected %d", got, err, fixture.ReadKnownSeries("soup8", 3)[n])
-	}
-}
-
-func TestFailedAuditLeavesNoWrongCount(t *testing.T) {
-	const n = 120
-	miscountLastStrip := func(request *engine.SweepRequest) {
-		if onCount := request.OnCount; request.Out == nil {
-			request.OnCount = func(cycle int, active int64) error { return onCount(cycle, active+1) }
-		}
-	}
-	for name, fault := range map[string]func(*engine.SweepRequest){"death at cycle 3": killCellsAt(3), "death at cycle 11": killCellsAt(11), "miscount": miscountLastStrip} {
-		audit := newPartitionedAudit(t, 3, n)
-		audit.Options.Device = testDevice{1, fault}
-		if _, err := audit.Count(t.Context()); !errors.As(err, new(*verify.Mismatch)) || errors.Is(err, bitgrid.ErrResumable) {
-			t.Errorf("Count with the fault %q: error %v, expected a Mismatch that is not resumable", name, err)
-		}
-		audit.Options.Device = nil
-		if got, err := audit.Count(t.Context()); err != nil || got.Active != fixture.ReadKnownSeries("soup8", 3)[n] {
-			t.Errorf("Count after the fault %q = %+v, %v, expected %d active", name, got, err, fixture.ReadKnownSeries("soup8", 3)[n])
-		}
 	}
 }
 
@@ -235,4 +157,42 @@ func TestVerifyComparesTheDevice(t *testing.T) {
 	if memoryErr, ok := errors.AsType[*bitgrid.MemoryError](err); !ok || !memoryErr.OnDevice {
 		t.Errorf("Run(MaxDeviceMemory = 1): error %v, expected a MemoryError for the device", err)
 	}
+}
+
+func TestAuditRefusesAnotherRequiredSeed(t *testing.T) {
+	audit := newPartitionedAudit(t, 3, 120)
+	runUntilLastStrip(t, audit.Options, func(ctx context.Context, options bitgrid.Options) error {
+		_, err := verify.Audit{Start: audit.Start, Cycles: audit.Cycles, Seed: 7, Options: options}.Count(ctx)
+		return err
+	})
+	audit.RequireSeed = true
+	_, err := audit.Count(t.Context())
+	if seedErr, ok := errors.AsType[*verify.SeedError](err); !ok || *seedErr != (verify.SeedError{Seed: 1, SavedSeed: 7}) {
+		t.Errorf("Count(Seed = 1): error %v, expected a SeedError with the saved seed 7", err)
+	}
+	audit.Seed = 7
+	if report, err := audit.Count(t.Context()); err != nil || !report.Resumed {
+		t.Errorf("Count(Seed = 7) = %+v, %v, expected it to resume", report, err)
+	}
+}
+
+func TestAuditResumesStoredFormats(t *testing.T) {
+	const n = 44
+	for name, expectedCuts := range map[string]int{"version2": 1, "version3": 0} {
+		audit := verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: n}
+		audit.Options.WorkDir = copyStoredDirectory(t, name)
+		for _, state := range []string{"resumed", "finished"} {
+			report, err := audit.Count(t.Context())
+			if err != nil || report.Active != fixture.ReadKnownSeries("soup8", 4)[n] || report.UncomparedCuts != expectedCuts {
+				t.Errorf("%s Count(%s) = %+v, %v, expected the known count and %d uncompared cuts",
+					state, name, report, err, expectedCuts)
+			}
+		}
+	}
+}
+
+func copyStoredDirectory(t *testing.T, name string) string {
+	directory := t.TempDir()
+	fixture.Must(0, os.CopyFS(directory, os.DirFS("internal/job/testdata/"+name)))
+	return directory
 }

@@ -42,13 +42,19 @@ const (
 // in the order given, and an invalid file does not stop the rest. The path "-"
 // reads stdin. Only sequential runs report progress, and none is watched or
 // observed. With a device, all runs are sequential. A work directory or ranks are for one file only.
-func CountFiles(ctx context.Context, paths []string, stdin io.Reader, n int, o Options, onCount func(FileCount) error) error {
-	return (&batch{n, n, o, stdin, onCount}).countFiles(ctx, paths)
+func CountFiles(
+	ctx context.Context, paths []string, stdin io.Reader, n int, o Options, onCount func(FileCount) error,
+) error {
+	b := batch{firstCycle: n, n: n, options: o, stdin: stdin, onResult: onCount}
+	return b.countFiles(ctx, paths)
 }
 
 // SeriesFiles is [CountFiles] with a result for every cycle of each file, as [Series] gives them.
-func SeriesFiles(ctx context.Context, paths []string, stdin io.Reader, n int, o Options, onCount func(FileCount) error) error {
-	return (&batch{0, n, o, stdin, onCount}).countFiles(ctx, paths)
+func SeriesFiles(
+	ctx context.Context, paths []string, stdin io.Reader, n int, o Options, onCount func(FileCount) error,
+) error {
+	b := batch{n: n, options: o, stdin: stdin, onResult: onCount}
+	return b.countFiles(ctx, paths)
 }
 
 // A batch counts the cycles firstCycle..n of many files.
@@ -67,7 +73,9 @@ type bufferedResult struct {
 }
 
 func (b *batch) countFiles(ctx context.Context, paths []string) error {
-	b.options.Watch, b.options.Observer = nil, nil
+	b.options.Watch = nil
+	b.options.Observer = nil
+	b.options.Observers = nil
 	template, err := b.options.newJob(&pattern.Pattern{}, b.n)
 	if err != nil {
 		return err
@@ -92,20 +100,8 @@ func (b *batch) countFiles(ctx context.Context, paths []string) error {
 // reportFile passes the results of path to b.onResult. It computes them first unless result.isComplete.
 func (b *batch) reportFile(ctx context.Context, path string, result bufferedResult) error {
 	if !result.isComplete {
-		var start *pattern.Pattern
 		var callbackErr error
-		start, result.err = pattern.OpenWithin(path, b.stdin, b.options.MaxMemory)
-		if result.err == nil {
-			result.err = pathfmt.WrapError(path, countCycleRange(ctx, start, b.firstCycle, b.n, &b.options, func(cycle int, active int64) error {
-				// A single count is reported only after its run has succeeded.
-				if b.firstCycle == b.n {
-					result.counts = []int64{active}
-					return nil
-				}
-				callbackErr = b.onResult(FileCount{Path: path, Active: active, Cycle: cycle})
-				return callbackErr
-			}))
-		}
+		result, callbackErr = b.countFile(ctx, path)
 		if callbackErr != nil {
 			return callbackErr
 		}
@@ -125,6 +121,26 @@ func (b *batch) reportFile(ctx context.Context, path string, result bufferedResu
 		}
 	}
 	return nil
+}
+
+// countFile runs the start at path alone. It passes the counts of a series to b.onResult
+// as they become final, and returns the error of that as callbackErr.
+func (b *batch) countFile(ctx context.Context, path string) (result bufferedResult, callbackErr error) {
+	start, err := pattern.OpenWithin(path, b.stdin, b.options.MaxMemory)
+	if err != nil {
+		return bufferedResult{err: err}, nil
+	}
+	err = countCycleRange(ctx, start, b.firstCycle, b.n, &b.options, func(cycle int, active int64) error {
+		// A single count is reported only after its run has succeeded.
+		if b.firstCycle == b.n {
+			result.counts = []int64{active}
+			return nil
+		}
+		callbackErr = b.onResult(FileCount{Path: path, Active: active, Cycle: cycle})
+		return callbackErr
+	})
+	result.err = pathfmt.WrapError(path, err)
+	return result, callbackErr
 }
 
 // countSmallFiles sets results[i], concurrently, for each paths[i] whose run is small.
@@ -159,7 +175,8 @@ func (b *batch) countSmallFiles(ctx context.Context, paths []string, results []b
 func (b *batch) countSmallFile(ctx context.Context, path string, budget uint64) bufferedResult {
 	// Only a regular file can be read a second time, and the size of a compressed one does not bound its contents.
 	info, err := os.Stat(path)
-	if err != nil || path == pattern.Stdin || !info.Mode().IsRegular() || info.Size() > smallFileBytes || strings.EqualFold(filepath.Ext(path), ".gz") {
+	isCompressed := strings.EqualFold(filepath.Ext(path), ".gz")
+	if err != nil || path == pattern.Stdin || !info.Mode().IsRegular() || info.Size() > smallFileBytes || isCompressed {
 		return bufferedResult{}
 	}
 	// ReadFile allocates less than the buffers of a streaming parser.
@@ -175,10 +192,16 @@ func (b *batch) countSmallFile(ctx context.Context, path string, budget uint64) 
 	j, err := b.options.newJob(start, b.n)
 	if err == nil {
 		j.Threads = 1
-		err = j.RunIfSmall(ctx, budget, &job.Callbacks{FirstCountedCycle: b.firstCycle, OnCount: func(_ int, active int64) error {
+		j.BatchBudget = budget
+		appendCount := func(_ int, active int64) error {
 			counts = append(counts, active)
 			return nil
-		}})
+		}
+		err = j.Run(ctx, &job.Callbacks{FirstCountedCycle: b.firstCycle, OnCount: appendCount})
 	}
-	return bufferedResult{err != job.ErrNotSmall, counts, pathfmt.WrapError(path, convertAdmissionError(err, b.n))}
+	return bufferedResult{
+		isComplete: err != job.ErrNotSmall,
+		counts:     counts,
+		err:        pathfmt.WrapError(path, convertAdmissionError(err, b.n)),
+	}
 }

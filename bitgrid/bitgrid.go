@@ -1,15 +1,28 @@
-// Package bitgrid runs Conway Cubes: Life in three or four dimensions, from a
-// 2D start.
+// Package bitgrid runs Conway Cubes: Life in three or four dimensions, from a 2D start.
 //
-// [ActiveCubes] answers the puzzle for a file. [Count] and [Series] take a
-// parsed start and [Options], and reach large n because they never store the whole
-// grid. With a work directory they can exceed memory and be resumed, and with
-// ranks they run on several hosts. [NewPlan] estimates the resources of such a run.
-// [CountFiles] and [SeriesFiles] process many starts. A [Box] stores the whole grid,
-// and supports single steps and random access.
+// Most programs need only these five calls:
 //
-// All calls in a process share one memory budget. Package hyper supports the other
-// numbers of dimensions.
+//   - [ActiveCubes] answers the puzzle for a file.
+//   - [Count] returns the number of active cells after n cycles of a parsed start.
+//   - [Series] gives that number for every cycle.
+//   - [CountLayers] gives it for every layer of the last cycle.
+//   - [NewPlan] estimates the memory and the time of a run.
+//
+// They reach large n because they never store the whole grid. With [Options] they run on a GPU,
+// exceed memory and resume through a work directory, or run on several hosts.
+// All calls in a process share one memory budget.
+//
+// # Other calls
+//
+// [CountFiles] and [SeriesFiles] process many starts. A [Box] stores the whole grid, and supports
+// single steps and random access. A [Watch] visits selected cells during a run. Package render
+// writes pictures and data files, and package hyper supports the other numbers of dimensions.
+//
+// # Advanced: observers
+//
+// [Observer], [Sweep], [Tap] and [Patch] give access to the engine's packed rows. [StatefulObserver],
+// [RoundChecker], [Round], [CheckTotals] and [RecordMismatch] connect an observer to checkpoints and ranks.
+// They are for programs that implement their own output or check, as packages render and verify do.
 //
 // docs/design.md explains how the engine works.
 package bitgrid
@@ -57,5 +70,6 @@ func countCycleRange(ctx context.Context, start *pattern.Pattern, firstCycle, n 
 	if err != nil {
 		return err
 	}
-	return convertAdmissionError(j.Run(ctx, new(o.newCallbacks(&j, firstCycle, onCount))), n)
+	callbacks := o.newCallbacks(&j, firstCycle, onCount)
+	return convertAdmissionError(j.Run(ctx, &callbacks), n)
 }

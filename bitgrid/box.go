@@ -48,7 +48,10 @@ func NewBox(ctx context.Context, start *pattern.Pattern, n int, o Options) (*Box
 }
 
 func (o Options) newBoxJob(start *pattern.Pattern, n int) (job.Job, error) {
-	o.Observer, o.Device, o.BandRows = nil, nil, min(o.BandRows, 0) // a negative height is still an error
+	o.Observer = nil
+	o.Observers = nil
+	o.Device = nil
+	o.BandRows = min(o.BandRows, 0) // a negative height is still an error
 	return o.newJob(start, n)
 }
 
@@ -99,19 +102,20 @@ func (b *Box) Cells() iter.Seq[Cell] {
 	return func(yield func(Cell) bool) {
 		cycle := b.cycle
 		errStopped := errors.New("the iteration has stopped")
-		_ = b.mustGetGrid().VisitPatches(func(source engine.Patch) error {
-			p := newPatch(source, b.symmetry, Layers{All(), All()})
-			for c := range p.cells() {
-				if !yield(c) {
-					return errStopped
-				}
-				// After Step or Close the patch may be unmapped, and reading it would be a fatal fault.
-				b.mustGetGrid()
-				if b.cycle != cycle {
-					panic("bitgrid: a Box was stepped during a loop over its cells")
-				}
+		yieldCell := func(_ int, c Cell) error {
+			if !yield(c) {
+				return errStopped
+			}
+			// After Step or Close the patch may be unmapped, and reading it would be a fatal fault.
+			b.mustGetGrid()
+			if b.cycle != cycle {
+				panic("bitgrid: a Box was stepped during a loop over its cells")
 			}
 			return nil
+		}
+		_ = b.mustGetGrid().VisitPatches(func(source engine.Patch) error {
+			patch := newPatch(source, b.symmetry, AllLayers())
+			return patch.visitCells(yieldCell)
 		})
 	}
 }
@@ -126,7 +130,12 @@ func (b *Box) Bounds() (Bounds, bool) {
 	if !b.symmetry.Is3D {
 		z = w // swapping z and w changes nothing, and w is the larger in a canonical layer
 	}
-	return Bounds{Span{area.Min.X, area.Max.X - 1}, Span{area.Min.Y, area.Max.Y - 1}, Span{-z, z}, Span{-w, w}}, true
+	return Bounds{
+		X: Span{area.Min.X, area.Max.X - 1},
+		Y: Span{area.Min.Y, area.Max.Y - 1},
+		Z: Span{-z, z},
+		W: Span{-w, w},
+	}, true
 }
 
 // Close frees the box's memory. After it, Step fails and reading panics.

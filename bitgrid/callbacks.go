@@ -3,7 +3,6 @@ package bitgrid
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
 	"conwaycubes/bitgrid/internal/engine"
@@ -13,9 +12,8 @@ import (
 
 // A callbackSerializer runs the callbacks of a run one at a time, and runs none after one has failed.
 type callbackSerializer struct {
-	mutex        sync.Mutex
-	err          error
-	lastFraction float64 // the last one passed to Options.Progress
+	mutex sync.Mutex
+	err   error
 }
 
 var errCallbackAborted = errors.New("a callback has panicked or called runtime.Goexit")
@@ -34,58 +32,67 @@ func (s *callbackSerializer) runCallback(callback func() error) error {
 // newCallbacks connects j to the callbacks in o, and to onCount for the cycles from firstCycle on.
 func (o *Options) newCallbacks(j *job.Job, firstCycle int, onCount func(int, int64) error) job.Callbacks {
 	callbacks := job.Callbacks{FirstCountedCycle: firstCycle, OnCount: onCount}
-	onProgress, watch, observer := o.Progress, o.Watch, o.Observer
-	if onProgress == nil && watch == nil && observer == nil {
+	observers := o.listObservers()
+	if o.Progress == nil && o.Watch == nil && len(observers) == 0 {
 		return callbacks // the job serializes the calls of OnCount itself
 	}
 	serializer := new(callbackSerializer)
 	callbacks.OnCount = func(cycle int, active int64) error {
 		return serializer.runCallback(func() error { return onCount(cycle, active) })
 	}
-	if onProgress != nil {
-		callbacks.Progress = func(progress job.Progress) {
-			_ = serializer.runCallback(func() error { // an earlier callback's error is already ending the run
-				if progress.Fraction > serializer.lastFraction {
-					serializer.lastFraction = progress.Fraction
-					onProgress(Progress{progress.Fraction, progress.CellUpdates, progress.Resumed})
-				}
-				return nil
-			})
-		}
+	if o.Progress != nil {
+		callbacks.OnProgress = serializer.wrapProgress(o.Progress)
 	}
-	if watch != nil || observer != nil {
-		kernelName := j.Engine.Describe().Name
-		hasOtherRanks := j.Ranks != nil && j.Ranks.Size() > 1
-		callbacks.Taps = func(info job.SweepInfo) ([]engine.Tap, error) {
-			return buildEngineTaps(newSweep(info, kernelName, hasOtherRanks), watch, observer, serializer)
-		}
+	if o.Watch != nil {
+		observers = append(observers, watchObserver{o.Watch, serializer})
 	}
-	if checker, ok := observer.(RoundChecker); ok {
-		callbacks.CheckRound = func(ctx context.Context, info job.RoundInfo) (workdir.CheckTotals, error) {
-			totals, err := checker.CheckRound(ctx, Round{info.Counts, info.EarlierCycleCount, info.LastCycleCount, info.Domain, info.Columns})
-			return workdir.CheckTotals(totals), err
-		}
+	if len(observers) > 0 {
+		connectObservers(&callbacks, new(*j), observers) // only the copy escapes
 	}
 	return callbacks
 }
 
-// buildEngineTaps returns the taps of watch and observer, either of which may be nil.
-func buildEngineTaps(sweep Sweep, watch *Watch, observer Observer, serializer *callbackSerializer) (engineTaps []engine.Tap, err error) {
-	var taps []Tap
-	if observer != nil {
-		taps, err = observer.Taps(sweep)
-		if err != nil {
-			return nil, err
+// wrapProgress returns a job.Callbacks.OnProgress that calls onProgress serially, with increasing fractions.
+func (s *callbackSerializer) wrapProgress(onProgress func(Progress)) func(_, _, _ float64) {
+	var lastFraction float64
+	return func(fraction, resumedFraction, cellUpdates float64) {
+		_ = s.runCallback(func() error { // an earlier callback's error is already ending the run
+			if fraction > lastFraction {
+				lastFraction = fraction
+				onProgress(Progress{Fraction: fraction, CellUpdates: cellUpdates, Resumed: resumedFraction})
+			}
+			return nil
+		})
+	}
+}
+
+// connectObservers sets the taps, the states and the check of callbacks.
+func connectObservers(callbacks *job.Callbacks, j *job.Job, observers []Observer) {
+	callbacks.Taps = func(info job.SweepInfo) (allTaps []engine.Tap, err error) {
+		for _, observer := range observers {
+			sweep := newSweep(j, info)
+			if stateful, hasState := observer.(StatefulObserver); hasState {
+				name, _ := stateful.DescribeState()
+				sweep.Settings = info.Settings[name]
+			}
+			taps, err := collectEngineTaps(observer, sweep)
+			if err != nil {
+				return nil, err
+			}
+			allTaps = append(allTaps, taps...)
+		}
+		return allTaps, nil
+	}
+	for _, observer := range observers {
+		checker, isChecker := observer.(RoundChecker)
+		if stateful, hasState := observer.(StatefulObserver); hasState {
+			callbacks.States = append(callbacks.States, job.State{StateSaver: stateful, IsOptional: isChecker})
+		}
+		if isChecker {
+			callbacks.CheckRound = func(ctx context.Context, info job.RoundInfo) (workdir.CheckTotals, error) {
+				totals, err := checker.CheckRound(ctx, newRound(j, info))
+				return workdir.CheckTotals(totals), err
+			}
 		}
 	}
-	if watch != nil {
-		if sweep.Partial && watch.From <= sweep.Cycles {
-			return nil, errors.New("the watch would miss the cells that other ranks compute, or that were computed before the run was resumed")
-		}
-		taps = append(slices.Clip(taps), watch.newTap(serializer))
-	}
-	for _, tap := range taps {
-		engineTaps = append(engineTaps, tap.toEngineTap(sweep.domain.Symmetry))
-	}
-	return engineTaps, nil
 }

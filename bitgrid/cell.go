@@ -1,6 +1,7 @@
 package bitgrid
 
 import (
+	"fmt"
 	"math"
 
 	"conwaycubes/bitgrid/internal/engine"
@@ -26,6 +27,17 @@ func (s Span) Contains(v int) bool { return s.Min <= v && v <= s.Max }
 // Union returns the smallest span that contains s and t.
 func (s Span) Union(t Span) Span { return Span{min(s.Min, t.Min), max(s.Max, t.Max)} }
 
+// Describe returns a text such as "z=5", "z=-2..3" or "all z", if axis is "z".
+func (s Span) Describe(axis string) string {
+	switch s {
+	case All():
+		return "all " + axis
+	case Only(s.Min):
+		return fmt.Sprintf("%s=%d", axis, s.Min)
+	}
+	return fmt.Sprintf("%s=%d..%d", axis, s.Min, s.Max)
+}
+
 // absoluteRange returns the span of |v| over s, clamped to the largest coordinate that a run can reach.
 func (s Span) absoluteRange() Span {
 	const limit = engine.MaxPlannableCycles
@@ -47,6 +59,17 @@ func (b Bounds) Union(c Bounds) Bounds {
 // Layers selects the (z, w) layers within both spans. The zero value is the
 // layer of the start.
 type Layers struct{ Z, W Span }
+
+// AllLayers returns the selection of every layer.
+func AllLayers() Layers { return Layers{Z: All(), W: All()} }
+
+// Describe returns a text such as "z=-2..3, w=5" or "all z, all w". It omits w if dims is 3.
+func (l Layers) Describe(dims int) string {
+	if dims == 3 {
+		return l.Z.Describe("z")
+	}
+	return l.Z.Describe("z") + ", " + l.W.Describe("w")
+}
 
 // toCanonicalTile returns a tile that contains the canonical layer of each layer in l.
 func (l Layers) toCanonicalTile(symmetry geometry.Symmetry) geometry.Tile {

@@ -9,11 +9,16 @@ import (
 	"conwaycubes/bitgrid/internal/engine"
 	"conwaycubes/bitgrid/internal/job"
 	"conwaycubes/bitgrid/internal/memory"
+	"conwaycubes/bitgrid/internal/workdir"
 )
 
 // ErrResumable is wrapped by the error of a run that has stopped, and that the same call
 // resumes from its work directory. That error's message gives the fraction of the work that is saved.
 var ErrResumable = job.ErrResumable
+
+// ErrMismatch is wrapped by the error of a check that has found a wrong result,
+// and by that of every later call that uses the same work directory.
+var ErrMismatch = workdir.ErrMismatch
 
 // ErrUnknownBudget is wrapped by the error of a call that cannot read the
 // system's memory limits. Setting [Options.MaxMemory] avoids it.
@@ -47,20 +52,23 @@ func (e *MemoryError) Error() string {
 		if e.MaxCycles < 0 {
 			limit = "no n fits"
 		}
-		return fmt.Sprintf("%s more than the %s of memory that is available; %s", formatCyclesSubject(e.Cycles), FormatBytes(e.Budget), limit)
+		return fmt.Sprintf("%s more than the %s of memory that is available; %s",
+			formatCyclesSubject(e.Cycles), FormatBytes(e.Budget), limit)
 	}
 	resource := "memory"
 	if e.OnDevice {
 		resource = "device memory"
 	}
 	if e.Ranks > 0 {
-		return fmt.Sprintf("%s %d ranks with %s of %s each; on these ranks, %s", formatCyclesSubject(e.Cycles), e.Ranks, FormatBytes(e.Budget), resource, formatMaxCycles(e.MaxCycles))
+		return fmt.Sprintf("%s %d ranks with %s of %s each; on these ranks, %s",
+			formatCyclesSubject(e.Cycles), e.Ranks, FormatBytes(e.Budget), resource, formatMaxCycles(e.MaxCycles))
 	}
 	text := formatShortfall(e.Cycles, "", e.Need, resource, e.Budget, e.MaxCycles)
 	if e.Strips > 0 {
-		text += fmt.Sprintf("; with a work directory, this n would take %d strips and about %s of disk", e.Strips, FormatBytes(e.Disk))
+		text += fmt.Sprintf("; with a work directory, this n would take %d strips and %s of disk",
+			e.Strips, QualifyBytes("about ", e.Disk))
 	} else if e.Disk > 0 {
-		text += fmt.Sprintf("; the work directory is in memory too, where its files would take about %s", FormatBytes(e.Disk))
+		text += "; the work directory is in memory too, where its files would take " + QualifyBytes("about ", e.Disk)
 	}
 	return text
 }
@@ -77,14 +85,17 @@ func (e *DiskError) Error() string {
 }
 
 // formatShortfall describes a run that needs more of resource than is available. qualifier precedes neededBytes.
-func formatShortfall(cycles int, qualifier string, neededBytes uint64, resource string, availableBytes uint64, maxCycles int) string {
-	needed := FormatBytes(neededBytes)
+func formatShortfall(
+	cycles int, qualifier string, neededBytes uint64, resource string, availableBytes uint64, maxCycles int,
+) string {
+	needed := QualifyBytes(qualifier, neededBytes)
 	available := FormatBytes(availableBytes)
-	if needed == available {
-		needed = fmt.Sprint(neededBytes, " bytes")
+	if FormatBytes(neededBytes) == available {
+		needed = fmt.Sprint(qualifier, neededBytes, " bytes")
 		available = fmt.Sprint(availableBytes, " bytes")
 	}
-	return fmt.Sprintf("%s %s%s of %s and %s is available; %s", formatCyclesSubject(cycles), qualifier, needed, resource, available, formatMaxCycles(maxCycles))
+	return fmt.Sprintf("%s %s of %s and %s is available; %s",
+		formatCyclesSubject(cycles), needed, resource, available, formatMaxCycles(maxCycles))
 }
 
 func formatCyclesSubject(n int) string {
@@ -109,21 +120,40 @@ func FormatBytes(size uint64) string {
 	return humanize.IBytesN(size, 3)
 }
 
+// QualifyBytes is [FormatBytes] after a qualifier such as "about ", which it omits if the size is "more than" a limit.
+func QualifyBytes(qualifier string, size uint64) string {
+	if size >= engine.MaxAddressableBytes {
+		return FormatBytes(size)
+	}
+	return qualifier + FormatBytes(size)
+}
+
 // convertAdmissionError converts a *job.AdmissionError for n cycles to a *MemoryError or *DiskError.
 // It returns other errors unchanged.
 func convertAdmissionError(err error, n int) error {
 	admission, ok := errors.AsType[*job.AdmissionError](err)
-	switch {
-	case !ok:
+	if !ok {
 		return err
-	case admission.DeviceMemory > admission.DeviceBudget:
-		e := &MemoryError{Cycles: n, Need: admission.DeviceMemory, Budget: admission.DeviceBudget, MaxCycles: admission.MaxCycles, Ranks: admission.RankCount, OnDevice: true}
-		if admission.WorkDirStrips > 0 { // files in memory are not part of a device's Need
-			e.Strips, e.Disk = admission.WorkDirStrips, admission.WorkDirBytes
-		}
-		return e
-	case admission.Memory > admission.Budget:
-		return &MemoryError{Cycles: n, Need: admission.Memory, Budget: admission.Budget, MaxCycles: admission.MaxCycles, Ranks: admission.RankCount, Strips: admission.WorkDirStrips, Disk: admission.WorkDirBytes}
 	}
-	return &DiskError{n, admission.Disk, admission.FreeDisk, admission.MaxCycles}
+	if admission.Shortfall == job.DiskShortfall {
+		return &DiskError{Cycles: n, Need: admission.Disk, Free: admission.FreeDisk, MaxCycles: admission.MaxCycles}
+	}
+	e := &MemoryError{
+		Cycles:    n,
+		Need:      admission.Memory,
+		Budget:    admission.Budget,
+		MaxCycles: admission.MaxCycles,
+		Ranks:     admission.RankCount,
+		Strips:    admission.WorkDirStripCount,
+		Disk:      admission.WorkDirBytes,
+	}
+	if admission.Shortfall == job.DeviceMemoryShortfall {
+		e.OnDevice = true
+		e.Need = admission.DeviceMemory
+		e.Budget = admission.DeviceBudget
+		if e.Strips == 0 {
+			e.Disk = 0 // files in memory are not part of a device's Need
+		}
+	}
+	return e
 }

@@ -26,8 +26,7 @@ func (h *yHistogram) Taps(sweep bitgrid.Sweep) ([]bitgrid.Tap, error) {
 	if sweep.Partial {
 		return nil, errors.New("the histogram needs all cells of the run")
 	}
-	allLayers := bitgrid.Layers{Z: bitgrid.All(), W: bitgrid.All()}
-	return []bitgrid.Tap{{Cycles: bitgrid.Only(h.cycle), Layers: allLayers, Receive: h.receivePatch}}, nil
+	return []bitgrid.Tap{{Cycles: bitgrid.Only(h.cycle), Layers: bitgrid.AllLayers(), Receive: h.receivePatch}}, nil
 }
 
 func (h *yHistogram) receivePatch(patch bitgrid.Patch) error {

@@ -2,7 +2,7 @@ package bitgrid
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"image"
 	"math/bits"
 	"sync"
@@ -21,12 +21,15 @@ type LayerCount struct {
 }
 
 // CountLayers runs n cycles and returns a LayerCount for each selected layer that
-// has active cells, ordered by W and then Z. If layers is Layers{All(), All()}, the
-// counts add up to the result of [Count]. It stores no cells, so it needs the memory
-// of Count plus that of its table. It replaces o.Observer, and fails for a run that
-// is resumed or has several ranks.
+// has active cells, ordered by W and then Z. With [AllLayers], the counts add up to
+// the result of [Count]. It stores no cells, so it needs the memory of Count plus that
+// of its table, which a work directory saves. It replaces o.Observer. With ranks, only rank 0 gets the counts.
 func CountLayers(ctx context.Context, start *pattern.Pattern, n int, layers Layers, o Options) ([]LayerCount, error) {
-	counter := &layerCounter{symmetry: geometry.Symmetry{Is3D: o.Dims == 3}, cycle: n, selected: layers}
+	if o.Dims == 3 && layers.W.Contains(0) {
+		layers.W = Only(0)
+	}
+	counter := &layerCounter{start: start, dims: o.Dims, cycle: n, selected: layers}
+	counter.symmetry = geometry.Symmetry{Is3D: o.Dims == 3}
 	o.Observer = counter
 	if _, err := Count(ctx, start, n, o); err != nil {
 		return nil, err
@@ -34,15 +37,17 @@ func CountLayers(ctx context.Context, start *pattern.Pattern, n int, layers Laye
 	return counter.expandTable(), nil
 }
 
-// A layerCounter is the Observer of CountLayers.
+// A layerCounter is the StatefulObserver of CountLayers.
 type layerCounter struct {
+	start    *pattern.Pattern
+	dims     int
 	symmetry geometry.Symmetry
 	cycle    int
 	selected Layers
 
 	// reachable is the selected layers within the light cone, and canonical contains their canonical layers.
 	reachable, canonical Layers
-	table                []layerSummary // over canonical, with z varying fastest
+	table                []layerSummary // the summaries of canonical, with z varying fastest
 }
 
 // A layerSummary accumulates one canonical layer.
@@ -50,6 +55,13 @@ type layerSummary struct {
 	mutex  sync.Mutex // guards the fields below, since patches arrive concurrently
 	active int64
 	bounds image.Rectangle
+}
+
+func (s *layerSummary) add(active int64, bounds image.Rectangle) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.active += active
+	s.bounds = s.bounds.Union(bounds)
 }
 
 // clipLayers returns the values of the fields reachable and canonical for a sweep of cycleCount cycles.
@@ -75,14 +87,17 @@ func (l Layers) countLayers() float64 {
 // Bytes returns the memory of the table and of the result of expandTable.
 func (c *layerCounter) Bytes(cycleCount int) uint64 {
 	reachable, canonical := c.clipLayers(cycleCount)
-	totalBytes := reachable.countLayers()*float64(unsafe.Sizeof(LayerCount{})) + canonical.countLayers()*float64(unsafe.Sizeof(layerSummary{}))
+	totalBytes := reachable.countLayers() * float64(unsafe.Sizeof(LayerCount{}))
+	totalBytes += canonical.countLayers() * float64(unsafe.Sizeof(layerSummary{}))
 	return uint64(min(totalBytes, 1<<63))
 }
 
 // Taps allocates the table, and returns a tap of the last cycle.
 func (c *layerCounter) Taps(sweep Sweep) ([]Tap, error) {
-	if sweep.Partial {
-		return nil, errors.New("cannot count the layers of a run that is resumed or has several ranks: this call computes only part of the cells")
+	// The plan of a finished run has no cycles to compute, and so does not include the table.
+	if tableBytes := c.Bytes(sweep.Cycles); sweep.Finished && tableBytes > sweep.Spare {
+		return nil, fmt.Errorf("cannot reserve %s of memory for the layer counts: %s available",
+			FormatBytes(tableBytes), FormatBytes(sweep.Spare))
 	}
 	c.reachable, c.canonical = c.clipLayers(sweep.Cycles)
 	c.table = make([]layerSummary, int(c.canonical.countLayers()))
@@ -101,10 +116,7 @@ func (c *layerCounter) findSummary(z, w int) *layerSummary {
 func (c *layerCounter) receivePatch(patch Patch) error {
 	for z := patch.Z.Min; z <= patch.Z.Max; z++ {
 		if active, bounds := summarizeLayer(&patch, z); active > 0 {
-			summary := c.findSummary(z, patch.W)
-			summary.mutex.Lock()
-			summary.active, summary.bounds = summary.active+int64(active), summary.bounds.Union(bounds)
-			summary.mutex.Unlock()
+			c.findSummary(z, patch.W).add(int64(active), bounds)
 		}
 	}
 	return nil
@@ -139,8 +151,13 @@ func (c *layerCounter) expandTable() []LayerCount {
 	for w := c.reachable.W.Min; w <= c.reachable.W.Max; w++ {
 		for z := c.reachable.Z.Min; z <= c.reachable.Z.Max; z++ {
 			if summary := c.findSummary(c.symmetry.Canonicalize(z, w)); summary.active > 0 {
-				b := summary.bounds
-				counts = append(counts, LayerCount{z, w, summary.active, Span{b.Min.X, b.Max.X - 1}, Span{b.Min.Y, b.Max.Y - 1}})
+				counts = append(counts, LayerCount{
+					Z:      z,
+					W:      w,
+					Active: summary.active,
+					X:      Span{summary.bounds.Min.X, summary.bounds.Max.X - 1},
+					Y:      Span{summary.bounds.Min.Y, summary.bounds.Max.Y - 1},
+				})
 			}
 		}
 	}

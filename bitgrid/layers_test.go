@@ -13,8 +13,6 @@ import (
 	"conwaycubes/bitgrid/pattern"
 )
 
-func selectAllLayers() bitgrid.Layers { return bitgrid.Layers{Z: bitgrid.All(), W: bitgrid.All()} }
-
 func parseLayersStart(t *testing.T, text string) *pattern.Pattern {
 	t.Helper()
 	start, err := pattern.Parse("start", []byte(text))
@@ -51,7 +49,7 @@ func countReferenceLayers(t *testing.T, start []image.Point, dims, n int) (count
 func TestCountLayersMatchesReference(t *testing.T) {
 	const n = 9
 	selections := []bitgrid.Layers{
-		selectAllLayers(),
+		bitgrid.AllLayers(),
 		{},
 		{Z: bitgrid.Span{Min: -2, Max: 3}, W: bitgrid.All()},
 		{Z: bitgrid.Span{Min: -7, Max: -4}, W: bitgrid.Span{Min: 0, Max: 2}},
@@ -85,7 +83,7 @@ func TestCountLayersMatchesReference(t *testing.T) {
 func TestCountLayersOfSteadyStateAtMaxCycles(t *testing.T) {
 	start := parseLayersStart(t, "##\n##")
 	expected := countReferenceLayers(t, slices.Collect(start.Cells()), 4, 10)
-	got, err := bitgrid.CountLayers(t.Context(), start, math.MaxInt, selectAllLayers(), bitgrid.Options{})
+	got, err := bitgrid.CountLayers(t.Context(), start, math.MaxInt, bitgrid.AllLayers(), bitgrid.Options{})
 	if err != nil || len(got) == 0 || !slices.Equal(got, expected) {
 		t.Errorf("CountLayers(block, MaxInt) = %v, %v; expected %v", got, err, expected)
 	}
@@ -96,23 +94,12 @@ func TestCountLayersIncludesTableInBudget(t *testing.T) {
 	start := parseLayersStart(t, ".#.\n..#\n###")
 	options := bitgrid.Options{MaxMemory: 64 << 20}
 	_, countErr := bitgrid.Count(t.Context(), start, n, options)
-	_, layersErr := bitgrid.CountLayers(t.Context(), start, n, selectAllLayers(), options)
+	_, layersErr := bitgrid.CountLayers(t.Context(), start, n, bitgrid.AllLayers(), options)
 	var forCount, forLayers *bitgrid.MemoryError
 	if !errors.As(countErr, &forCount) || !errors.As(layersErr, &forLayers) {
 		t.Fatalf("Count and CountLayers in 64 MiB returned %v and %v, expected a *MemoryError from both", countErr, layersErr)
 	}
 	if bytesPerLayer := (forLayers.Need - forCount.Need) / layerCount; bytesPerLayer < 32 || bytesPerLayer > 80 {
 		t.Errorf("CountLayers needs %d bytes per layer more than Count, expected 32 to 80", bytesPerLayer)
-	}
-}
-
-func TestCountLayersRejectsResumedRun(t *testing.T) {
-	start := parseLayersStart(t, ".#.\n..#\n###")
-	options := bitgrid.Options{WorkDir: t.TempDir()}
-	if _, err := bitgrid.Count(t.Context(), start, 6, options); err != nil {
-		t.Fatalf("Count with a work directory: %v", err)
-	}
-	if got, err := bitgrid.CountLayers(t.Context(), start, 6, selectAllLayers(), options); err == nil || !strings.Contains(err.Error(), "resumed") {
-		t.Errorf("CountLayers of a finished run = %v, %v; expected an error about resuming", got, err)
 	}
 }

@@ -3,6 +3,7 @@ package bitgrid
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"conwaycubes/bitgrid/internal/boundary"
 	"conwaycubes/bitgrid/internal/engine"
@@ -57,6 +58,9 @@ type Options struct {
 
 	// Observer, if non-nil, receives layers as packed rows, which is much faster than a Watch.
 	Observer Observer
+
+	// Observers are further observers. Functions that replace Observer with their own keep these.
+	Observers []Observer
 }
 
 // Progress is the completed fraction of a run.
@@ -96,12 +100,27 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 	case o.hasDevice() && o.Kernel != "" && o.Kernel != kernel.Auto:
 		return j, fmt.Errorf("the kernel is %q, expected %q with a device", o.Kernel, kernel.Auto)
 	}
+	observers := o.listObservers()
+	if err := checkObservers(observers); err != nil {
+		return j, err
+	}
 	cpuEngine, err := cpu.Select(o.Kernel)
 	if err != nil {
 		return j, err
 	}
-	j = job.Job{Start: start, Domain: o.newDomain(start, n), Engine: cpuEngine, CPU: cpuEngine, Threads: o.Threads, MaxMemory: o.MaxMemory, MaxDeviceMemory: o.MaxDeviceMemory,
-		SizeOverrides: boundary.Sizes{BandRows: o.BandRows}, WorkDir: o.WorkDir, Files: workdir.OS{}, Ranks: o.Ranks}
+	j = job.Job{
+		Start:           start,
+		Domain:          o.newDomain(start, n),
+		Engine:          cpuEngine,
+		CPU:             cpuEngine,
+		Threads:         o.Threads,
+		SizeOverrides:   boundary.Sizes{BandRows: o.BandRows},
+		MaxMemory:       o.MaxMemory,
+		MaxDeviceMemory: o.MaxDeviceMemory,
+		WorkDir:         o.WorkDir,
+		Files:           workdir.OS{},
+		Ranks:           o.Ranks,
+	}
 	if o.hasDevice() {
 		j.Engine = o.Device.Engine()
 	}
@@ -110,8 +129,52 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 		j.SizeOverrides.TileBricks = min(side, boundary.MaxTileBricks)
 		j.SizeOverrides.TileSlabs = side
 	}
-	if o.Observer != nil {
-		j.ObserverBytes = o.Observer.Bytes
+	if len(observers) > 0 {
+		j.ObserverBytes = func(cycles int) (totalBytes uint64) {
+			for _, observer := range observers {
+				totalBytes = engine.AddBytes(totalBytes, observer.Bytes(cycles))
+			}
+			return totalBytes
+		}
 	}
 	return j, nil
+}
+
+// listObservers returns a new slice with o.Observers and o.Observer.
+func (o *Options) listObservers() []Observer {
+	observers := slices.Clone(o.Observers)
+	if o.Observer != nil {
+		observers = append(observers, o.Observer)
+	}
+	return observers
+}
+
+// checkObservers returns an error unless observers can take part in one run.
+func checkObservers(observers []Observer) error {
+	var stateNames []string
+	checkerCount := 0
+	for _, observer := range observers {
+		if observer == nil {
+			return errors.New("bitgrid.Options.Observers has a nil element, expected an observer")
+		}
+		if _, isChecker := observer.(RoundChecker); isChecker {
+			checkerCount++
+		}
+		stateful, hasState := observer.(StatefulObserver)
+		if !hasState {
+			continue
+		}
+		name, _ := stateful.DescribeState()
+		if slices.Contains(stateNames, name) {
+			return fmt.Errorf("two observers have the state name %q, expected unique names", name)
+		}
+		if err := workdir.CheckStateName(name); err != nil {
+			return err
+		}
+		stateNames = append(stateNames, name)
+	}
+	if checkerCount > 1 {
+		return fmt.Errorf("%d observers are a RoundChecker, expected at most 1", checkerCount)
+	}
+	return nil
 }

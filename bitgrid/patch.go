@@ -29,7 +29,14 @@ type Patch struct {
 var maskedRowsPool = sync.Pool{New: func() any { return new([]uint64) }}
 
 func newPatch(source engine.Patch, symmetry geometry.Symmetry, requestedLayers Layers) Patch {
-	return Patch{source.Cycle, Span{source.Z0, source.ZEnd - 1}, source.W, source, symmetry, requestedLayers, nil}
+	return Patch{
+		Cycle:           source.Cycle,
+		Z:               Span{source.Z0, source.ZEnd - 1},
+		W:               source.W,
+		source:          source,
+		symmetry:        symmetry,
+		requestedLayers: requestedLayers,
+	}
 }
 
 // Images yields the z and w of each layer that the tap requested and that the canonical layer z represents.
@@ -61,6 +68,12 @@ func (p *Patch) Rows(z int) []uint64 {
 	return masked
 }
 
+// Packed returns the rows of all layers without copying them: row r of layer z is words[(z-p.Z.Min)*stride+r], for
+// r < rowCount. Unlike in [Patch.Rows], the [kernel.Margin] lowest bits may be set, and are not cells of this patch.
+func (p *Patch) Packed() (words []uint64, stride, rowCount int) {
+	return p.source.Data, p.source.Stride, p.source.RowCount
+}
+
 // Locate returns the x and y of the given bit of Rows(z)[row], which are the same for every z.
 // One of row and bit increases with x and the other with y; which one depends on the start.
 func (p *Patch) Locate(row, bit int) image.Point {
@@ -70,19 +83,29 @@ func (p *Patch) Locate(row, bit int) image.Point {
 	return p.source.Origin.Add(image.Pt(bit-kernel.Margin, row))
 }
 
-// cells yields the active cells of the requested layers.
-func (p *Patch) cells() iter.Seq[Cell] {
-	return func(yield func(Cell) bool) {
-		for canonicalZ := p.Z.Min; canonicalZ <= p.Z.Max; canonicalZ++ {
-			for z, w := range p.Images(canonicalZ) {
-				for point, word := range p.Words(canonicalZ) {
-					for ; word != 0; word &= word - 1 {
-						if !yield(Cell{point.X + bits.TrailingZeros64(word), point.Y, z, w}) {
-							return
-						}
+// visitCells calls visit with the cycle and each active cell of the requested layers, until it fails.
+func (p *Patch) visitCells(visit func(cycle int, c Cell) error) error {
+	const maxImageCount = 8
+	var buffer [maxImageCount]Cell
+	for canonicalZ := p.Z.Min; canonicalZ <= p.Z.Max; canonicalZ++ {
+		images := buffer[:0]
+		for z, w := range p.Images(canonicalZ) {
+			images = append(images, Cell{Z: z, W: w})
+		}
+		if len(images) == 0 {
+			continue
+		}
+		// Finding the next set bit is mispredicted at the end of each row, so it is done once for all images.
+		for row, word := range p.source.Rows(canonicalZ) {
+			for word &^= 1<<kernel.Margin - 1; word != 0; word &= word - 1 {
+				point := p.Locate(row, bits.TrailingZeros64(word))
+				for _, layer := range images {
+					if err := visit(p.Cycle, Cell{X: point.X, Y: point.Y, Z: layer.Z, W: layer.W}); err != nil {
+						return err
 					}
 				}
 			}
 		}
 	}
+	return nil
 }

@@ -3,12 +3,8 @@ package bitgrid
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 
-	"conwaycubes/bitgrid/internal/costmodel"
-	"conwaycubes/bitgrid/internal/engine"
-	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/internal/job"
 	"conwaycubes/bitgrid/pattern"
 )
@@ -20,6 +16,7 @@ type Plan struct {
 
 	// Memory is the peak resident bytes of the process, if it makes no other
 	// call concurrently. It is math.MaxUint64 on overflow.
+	// If the run does not fit, it is the smallest budget that would.
 	Memory uint64
 	Budget uint64
 
@@ -35,24 +32,36 @@ type Plan struct {
 	Fate        Fate
 
 	// Strips is the number of strips that remain to be swept. It is 0 if the work
-	// directory's run is finished, or if not even single columns fit.
+	// directory's run is finished, or if no division into strips fits the memory.
+	// Disk is then 0 too, unless it is on a tmpfs.
 	Strips int
 
 	// With a work directory, Disk is an estimate of its peak size in bytes. FreeDisk is the bytes
 	// available to it, or math.MaxUint64 if its file system reports no size.
 	Disk, FreeDisk uint64
 
+	// Shortfall is the reason why the run does not fit, or "" if it does.
+	Shortfall Shortfall
 	// ReadOnly reports that the run does not fit because its work directory is not writable.
 	ReadOnly bool
 
 	// Traffic is an estimate of the bytes that ranks send to one another.
 	Traffic uint64
 
-	engine           engine.Engine
-	symmetry         geometry.Symmetry
-	makespan         costmodel.Makespan
+	timeEstimator    job.TimeEstimator
 	rankDeviceMemory *[]uint64 // a pointer, so that a Plan is comparable
 }
+
+// A Shortfall is the resource that a run lacks. If it lacks several, it is the first of the constants.
+type Shortfall string
+
+// The values of a Shortfall are "write access", "device memory", "memory" and "disk".
+const (
+	WriteAccessShortfall  = Shortfall(job.WriteAccessShortfall)
+	DeviceMemoryShortfall = Shortfall(job.DeviceMemoryShortfall)
+	MemoryShortfall       = Shortfall(job.MemoryShortfall)
+	DiskShortfall         = Shortfall(job.DiskShortfall)
+)
 
 // A Fate describes whether a start reaches a steady state within its first cycles.
 type Fate struct {
@@ -73,9 +82,7 @@ func (f Fate) String() string {
 }
 
 // Fits reports whether the run would be admitted.
-func (p Plan) Fits() bool {
-	return (&job.Plan{Memory: p.Memory, Budget: p.Budget, DeviceMemory: p.DeviceMemory, DeviceBudget: p.DeviceBudget, Disk: p.Disk, FreeDisk: p.FreeDisk, ReadOnly: p.ReadOnly}).Fits()
-}
+func (p Plan) Fits() bool { return p.Shortfall == "" }
 
 // RankDeviceMemory returns the DeviceMemory of each rank that has work, or nil without a device.
 func (p Plan) RankDeviceMemory() []uint64 {
@@ -94,7 +101,9 @@ func NewPlan(ctx context.Context, start *pattern.Pattern, n int, o Options) (Pla
 
 // NewPlanForRanks is [NewPlan] for rankCount ranks, each on a host like this one.
 // It also returns the peak memory of each rank that has work; the plan's is the largest. It ignores o.Ranks.
-func NewPlanForRanks(ctx context.Context, start *pattern.Pattern, n, rankCount int, o Options) (_ Plan, rankMemory []uint64, _ error) {
+func NewPlanForRanks(
+	ctx context.Context, start *pattern.Pattern, n, rankCount int, o Options,
+) (_ Plan, rankMemory []uint64, _ error) {
 	j, err := o.newJob(start, n)
 	if err != nil {
 		return Plan{}, nil, err
@@ -102,39 +111,44 @@ func NewPlanForRanks(ctx context.Context, start *pattern.Pattern, n, rankCount i
 	if rankCount < 1 {
 		return Plan{}, nil, fmt.Errorf("the number of ranks is %d, expected at least 1", rankCount)
 	}
-	jobPlan, maxCycles, err := j.PlanForRanks(ctx, rankCount)
+	forecast, err := j.ForecastForRanks(ctx, rankCount)
 	if err != nil {
 		return Plan{}, nil, err
 	}
-	p := Plan{Kernel: j.Engine.Describe().Name, Threads: 1, Memory: jobPlan.Memory, Budget: jobPlan.Budget,
-		DeviceMemory: jobPlan.DeviceMemory, DeviceBudget: jobPlan.DeviceBudget, MaxCycles: maxCycles,
-		Fate: Fate{jobPlan.Fate.Steady, jobPlan.Fate.Cycle, jobPlan.Fate.Active}, Disk: jobPlan.Disk, FreeDisk: jobPlan.FreeDisk, ReadOnly: jobPlan.ReadOnly,
-		engine: j.Engine, symmetry: j.Domain.Symmetry}
-	domain := j.Domain // of the cycles that are computed
-	for _, spec := range slices.Concat(jobPlan.Rounds...) {
-		p.Strips, domain = p.Strips+1, spec.Domain
-		if spec.Out == engine.MessageBoundary {
-			p.Traffic += uint64(costmodel.EstimateRawBytes(spec.Format(spec.Strip.End)))
-		}
+	plan, rankMemory := newPlan(&j, &forecast)
+	return plan, rankMemory, nil
+}
+
+// newPlan converts forecast, which describes j. It also returns the peak memory of each rank.
+func newPlan(j *job.Job, forecast *job.Forecast) (plan Plan, rankMemory []uint64) {
+	info := j.Engine.Describe()
+	plan = Plan{
+		Kernel:        info.Name,
+		Threads:       forecast.ThreadCount,
+		Memory:        forecast.Memory,
+		Budget:        forecast.Budget,
+		DeviceMemory:  forecast.DeviceMemory,
+		DeviceBudget:  forecast.DeviceBudget,
+		MaxCycles:     forecast.MaxCycles,
+		CellUpdates:   forecast.CellUpdates,
+		Fate:          Fate{Settles: forecast.Fate.Steady, Cycle: forecast.Fate.Cycle, Active: forecast.Fate.Active},
+		Strips:        forecast.StripCount,
+		Disk:          forecast.Disk,
+		FreeDisk:      forecast.FreeDisk,
+		Shortfall:     Shortfall(forecast.Shortfall),
+		ReadOnly:      forecast.Shortfall == job.WriteAccessShortfall,
+		Traffic:       forecast.TrafficBytes,
+		timeEstimator: j.NewTimeEstimator(forecast),
 	}
 	var rankDeviceMemory []uint64
-	for _, rank := range jobPlan.Ranks {
-		p.Threads = max(p.Threads, rank.Footprint.ThreadCount)
+	for _, rank := range forecast.Ranks {
 		rankMemory = append(rankMemory, rank.Memory)
 		rankDeviceMemory = append(rankDeviceMemory, rank.Footprint.DeviceBytes)
 	}
-	if o.hasDevice() {
-		p.rankDeviceMemory = &rankDeviceMemory
+	if info.DeviceID != "" {
+		plan.rankDeviceMemory = &rankDeviceMemory
 	}
-	p.CellUpdates = domain.CellUpdates()
-	if !jobPlan.Fits() {
-		// The threads and the time are those on hosts with enough memory.
-		p.Threads = max(1, j.EstimateUnlimitedFootprint().ThreadCount)
-		p.makespan.CellWrites = costmodel.EstimateCellWrites(&domain) / float64(rankCount)
-	} else if len(jobPlan.Rounds) > 0 {
-		p.makespan = costmodel.EstimateMakespan(jobPlan.Rounds, jobPlan.Ranks[0].Footprint)
-	}
-	return p, rankMemory, nil
+	return plan, rankMemory
 }
 
 // CellUpdates returns the measure of a run's work: the number of cells in the
@@ -151,18 +165,5 @@ func CellUpdates(start *pattern.Pattern, n int, o Options) float64 {
 // EstimateSeconds returns the approximate time of the remaining strips. It times the CPU's kernel on the run's threads,
 // for less than a millisecond if the run is short and for some tens of them at most, or else the device.
 func (p Plan) EstimateSeconds(ctx context.Context) (float64, error) {
-	if p.makespan.CellWrites == 0 {
-		return 0, ctx.Err()
-	}
-	// A longer sample has less variance, so it grows with the run.
-	const sampleFraction, minSampleSeconds, maxSampleSeconds = 0.02, 0.0002, 0.02
-	info := p.engine.Describe()
-	threadCount := max(1, min(p.Threads, runtime.GOMAXPROCS(0)))
-	nominalSeconds := p.makespan.Seconds(info.DeviceThroughput + engine.Throughput(threadCount)*info.ThreadThroughput)
-	throughput, err := p.engine.MeasureThroughput(ctx, p.symmetry, engine.Limits{HostBytes: p.Budget, DeviceBytes: p.DeviceBudget, ThreadCount: threadCount},
-		min(max(sampleFraction*nominalSeconds, minSampleSeconds), maxSampleSeconds))
-	if err != nil {
-		return 0, err
-	}
-	return info.StartupSeconds + p.makespan.Seconds(throughput), nil
+	return p.timeEstimator.EstimateSeconds(ctx)
 }

@@ -11,10 +11,9 @@ import (
 	"testing"
 
 	"conwaycubes/bitgrid"
-	"conwaycubes/bitgrid/bitmap"
 )
 
-// Package bitgrid tests audits with work directories and ranks.
+// Package bitgrid tests audits with work directories, ranks and faults of the engine.
 
 func TestAuditPassesOnCorrectRuns(t *testing.T) {
 	wide := "x=0\n" + strings.Repeat("2obo3bo", 30) + "$" + strings.Repeat("b3o2b", 30) + "!"
@@ -28,7 +27,8 @@ func TestAuditPassesOnCorrectRuns(t *testing.T) {
 		{"#", 4, 30, 64},              // dies at cycle 1
 		{".", 4, 30, 64},
 	} {
-		audit := Audit{mustParse(t, c.text), c.n, uint64(c.n), bitgrid.Options{Dims: c.dims, TileSide: 7}}
+		audit := Audit{Start: mustParse(t, c.text), Cycles: c.n, Seed: uint64(c.n)}
+		audit.Options = bitgrid.Options{Dims: c.dims, TileSide: 7}
 		expected, _ := bitgrid.Count(t.Context(), audit.Start, c.n, audit.Options)
 		if got, err := audit.Count(t.Context()); err != nil || got.Active != expected || got.Layers < c.expectedLayers || got.Layers > sampleCount {
 			t.Errorf("Count(%.20q, %dD, n=%d) = %+v, %v, expected %d active and at least %d layers", c.text, c.dims, c.n, got, err, expected, c.expectedLayers)
@@ -77,7 +77,7 @@ func TestAuditDetectsExtraCellAnywhereInSample(t *testing.T) {
 		err := runFaultyAudit(t, n, func(o *auditObserver, _ *bitgrid.Round) {
 			// No sample has the last cycle as its input, so a cell added there is the only mismatch.
 			samples := slices.DeleteFunc(slices.Clone(o.samples), func(id layerID) bool { return id.cycle != n })
-			cells := &o.layersByID[samples[random.IntN(len(samples))]].cells
+			cells := &o.layers[samples[random.IntN(len(samples))]].cells
 			for reader, isActive := cells.Reader(), true; isActive; isActive = reader.Word(point)&1 != 0 {
 				point = image.Pt(random.IntN(200)-100, random.IntN(200)-100)
 			}
@@ -87,37 +87,12 @@ func TestAuditDetectsExtraCellAnywhereInSample(t *testing.T) {
 	}
 }
 
-// clearFromCycle simulates a fault that kills all cells at firstCycle.
-func clearFromCycle(o *auditObserver, round *bitgrid.Round, firstCycle int) {
-	for id, layer := range o.layersByID {
-		if id.cycle >= firstCycle {
-			layer.cells = bitmap.Sparse{}
-		}
-	}
-	clear(round.Counts[firstCycle:])
-	round.Active = 0
-	o.recount.takeTotal()
-}
-
 func TestAuditDetectsWrongCounts(t *testing.T) {
 	const n = 35
 	err := runFaultyAudit(t, n, func(_ *auditObserver, round *bitgrid.Round) { round.Active += 8 })
 	checkMismatch(t, "audit with a wrong last count", err, n, "its own cells add up to")
-	err = runFaultyAudit(t, 0, func(o *auditObserver, round *bitgrid.Round) { clearFromCycle(o, round, 0) })
+	err = runFaultyAudit(t, 0, func(_ *auditObserver, round *bitgrid.Round) { round.Counts[0] = 0 })
 	checkMismatch(t, "audit of 0 cycles with an empty grid", err, 0, "the engine counts 0 and the reference 5")
 	err = runFaultyAudit(t, n, func(_ *auditObserver, round *bitgrid.Round) { round.Counts[20] = 0 })
 	checkMismatch(t, "audit with a count of 0 before a positive one", err, 21, "but 0 in the previous cycle")
-}
-
-// Most of these cycles have no sample, so only checkExtinction can detect the fault.
-func TestAuditDetectsExtinctionAtAnyCycle(t *testing.T) {
-	const n = 35
-	extinctionCycles := []int{3, 6, 1, 5, 7, 9, 10, 11, 13, n}
-	if testing.Short() {
-		extinctionCycles = extinctionCycles[:2]
-	}
-	for _, extinctionCycle := range extinctionCycles {
-		err := runFaultyAudit(t, n, func(o *auditObserver, round *bitgrid.Round) { clearFromCycle(o, round, extinctionCycle) })
-		checkMismatch(t, fmt.Sprint("audit of a run that dies at cycle ", extinctionCycle), err, extinctionCycle, "")
-	}
 }

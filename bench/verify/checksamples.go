@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"image"
 	"maps"
 	"math/bits"
@@ -23,38 +24,46 @@ const (
 	interiorSide = windowSide - 2
 )
 
-// checkSamples applies the reference's rule to the part of every sample that round has computed, and updates o.totals.
-func (o *auditObserver) checkSamples(ctx context.Context, round bitgrid.Round) error {
+// checkSamples applies the reference's rule to every sample within findArea of its cycle, on at most threadCount
+// threads if that is nonzero. It adds the cells to totals, and returns the indexes of the samples that have any there.
+func (s *sampleSet) checkSamples(
+	ctx context.Context, findArea func(cycle int) image.Rectangle, threadCount int, totals *bitgrid.CheckTotals,
+) (checkedIndexes []int, _ error) {
 	var group errgroup.Group
-	group.SetLimit(min(cmp.Or(o.audit.Options.Threads, sampleCount), runtime.GOMAXPROCS(0)))
-	errs := make([]error, len(o.samples))
-	activeCounts := make([]int64, len(o.samples))
-	for i, sample := range o.samples {
-		// A cell can be checked only if this call has computed all its neighbors in the previous cycle.
-		area := round.Covers(sample.cycle).Intersect(o.sweep.Covers(sample.cycle - 1).Inset(1))
-		if cone := o.audit.Start.Bounds().Inset(-sample.cycle).Intersect(area); !cone.Empty() {
-			o.checkedSamples[sample] = true
-			o.totals.CellCount += int64(cone.Dx()) * int64(cone.Dy())
+	group.SetLimit(min(cmp.Or(threadCount, sampleCount), runtime.GOMAXPROCS(0)))
+	errs := make([]error, len(s.samples))
+	activeCounts := make([]int64, len(s.samples))
+	for i, sample := range s.samples {
+		area := findArea(sample.cycle)
+		if cone := s.start.Bounds().Inset(-sample.cycle).Intersect(area); !cone.Empty() {
+			checkedIndexes = append(checkedIndexes, i)
+			totals.CellCount += int64(cone.Dx()) * int64(cone.Dy())
 		}
 		group.Go(func() error {
-			activeCounts[i], errs[i] = o.checkSample(ctx, sample, area)
+			activeCounts[i], errs[i] = s.checkSample(ctx, sample, area)
 			return nil
 		})
 	}
 	_ = group.Wait() // errs is in the order of the samples, so a seed always gives the same error
-	o.totals.LayerCount = max(o.totals.LayerCount, len(o.checkedSamples))
 	for _, count := range activeCounts {
-		o.totals.ActiveCellCount += count
+		totals.ActiveCellCount += count
 	}
-	return cmp.Or(errs...)
+	// A cancellation must not hide a mismatch, which a later call might miss.
+	for _, err := range errs {
+		if errors.Is(err, bitgrid.ErrMismatch) {
+			return nil, err
+		}
+	}
+	return checkedIndexes, cmp.Or(errs...)
 }
 
 // checkSample compares the cells of sample within area with the rule, and returns the number of active ones.
-func (o *auditObserver) checkSample(ctx context.Context, sample layerID, area image.Rectangle) (activeCount int64, _ error) {
+func (s *sampleSet) checkSample(ctx context.Context, sample layerID, area image.Rectangle) (int64, error) {
+	var activeCount int64
 	var bitmaps []*bitmap.Sparse
 	var windows [][]byte
-	for _, id := range append(sample.neighborhood(o.is3D), sample) {
-		bitmaps = append(bitmaps, &o.layersByID[id].cells)
+	for _, id := range append(sample.neighborhood(s.is3D), sample) {
+		bitmaps = append(bitmaps, &s.layers[id].cells)
 		windows = append(windows, make([]byte, windowSide*windowSide))
 	}
 	inputs := windows[:len(windows)-1]
@@ -74,7 +83,7 @@ func (o *auditObserver) checkSample(ctx context.Context, sample layerID, area im
 				state := got[y*windowSide+x]
 				if state != expected[y*windowSide+x] {
 					cell := bitgrid.Cell{X: corner.X + x, Y: corner.Y + y, Z: sample.z, W: sample.w}
-					return 0, newCellMismatch(sample.cycle, o.sweep.Kernel, formatCell(cell), state == 1)
+					return 0, newCellMismatch(sample.cycle, "", formatCell(cell), state == 1)
 				}
 				activeCount += int64(state)
 			}

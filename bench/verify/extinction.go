@@ -1,49 +1,67 @@
 package verify
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"image"
+	"maps"
 	"slices"
 
 	"conwaycubes/bitgrid"
+	"conwaycubes/bitgrid/ranks"
 )
 
-// extinctionSampleCount is the maximum number of additional samples in the cycle at which all cells die.
-const extinctionSampleCount = 64
+// maxExtinctionCount is the number of cycles of one round among which checkExtinctions divides its samples.
+const maxExtinctionCount = 8
 
-// checkExtinction checks the cycle at which all cells die, if round has completed it. The samples
-// of all later cycles are empty, and agree with the rule even if a fault has killed the cells.
+// checkExtinctions checks the cycles at which all cells of a strip of round die. The samples
+// of later cycles are empty there, and agree with the rule even if a fault has killed the cells.
 //
-// That cycle is unknown when the samples are selected, so a second run up to it is audited,
-// with additional samples in its last cycle. Its counts must equal those of the first run.
-func (o *auditObserver) checkExtinction(ctx context.Context, round bitgrid.Round) error {
-	extinctionCycle := slices.Index(round.Counts, 0)
-	if extinctionCycle < 0 || o.isExtinctionCheck {
-		return nil
+// Those cycles are unknown when the samples are selected, so the round is repeated with
+// samples in them, and must give the same counts. All ranks must make the call.
+func (o *auditObserver) checkExtinctions(ctx context.Context, round bitgrid.Round) error {
+	transport := o.audit.Options.Ranks
+	cycles, err := ranks.Broadcast(ctx, transport, findExtinctions(round.StripCounts))
+	if err != nil || len(cycles) == 0 {
+		return err
 	}
-	for cycle := extinctionCycle + 1; cycle < len(round.Counts); cycle++ {
-		if active := round.Counts[cycle]; active != 0 {
-			return o.newMismatch(cycle, "the engine counts %d, but 0 in the previous cycle", active)
+	var samples []layerID
+	for _, cycle := range cycles {
+		samples = appendInnerLayers(samples, cycle, o.is3D, sampleCount/len(cycles))
+	}
+	set := newSampleSet(o.start, o.is3D, samples)
+	repeatedCounts, err := round.Repeat(ctx, set)
+	if err != nil || !ranks.IsFirst(transport) {
+		return err
+	}
+	for strip, counts := range round.StripCounts {
+		for cycle, active := range counts {
+			if repeated := repeatedCounts[strip][cycle]; repeated != active {
+				return newMismatch(cycle, "the engine counts %d in a strip, and %d in a repetition", active, repeated)
+			}
 		}
 	}
-	if extinctionCycle < round.EarlierCycleCount || extinctionCycle == 0 {
-		return nil // an earlier round has checked it, or the start is empty
+	findArea := func(cycle int) image.Rectangle {
+		return round.Covers(cycle).Intersect(round.Covers(cycle - 1).Inset(1))
 	}
-	audit := o.audit
-	audit.Cycles, audit.Options = extinctionCycle, selectEngineOptions(audit.Options)
-	observer := newAuditObserver(audit)
-	observer.isExtinctionCheck = true
-	report, err := observer.runSeries(ctx, func(cycle int, active int64) error {
-		if active != round.Counts[cycle] {
-			return o.newMismatch(cycle, "the engine counts %d, but %d in a run of %d cycles", round.Counts[cycle], active, extinctionCycle)
-		}
-		return nil
-	})
-	if _, isMemoryError := err.(*bitgrid.MemoryError); isMemoryError {
-		return fmt.Errorf("cannot audit cycle %d, at which all cells died: %w", extinctionCycle, err)
-	}
-	o.totals.LayerCount = max(o.totals.LayerCount, report.Layers)
-	o.totals.CellCount += report.Cells
-	o.totals.ActiveCellCount += report.ActiveCells
+	checkedIndexes, err := set.checkSamples(ctx, findArea, o.audit.Options.Threads, &o.totals)
+	o.totals.LayerCount = max(o.totals.LayerCount, len(checkedIndexes))
 	return err
+}
+
+// findExtinctions returns the cycles at which the count of a strip falls to 0. Cells can enter
+// a strip again, so there may be many. It prefers those at which the most cells die.
+func findExtinctions(stripCounts [][]int64) (cycles []int) {
+	deathCounts := map[int]int64{}
+	for _, counts := range stripCounts {
+		for cycle := 1; cycle < len(counts); cycle++ {
+			if counts[cycle] == 0 && counts[cycle-1] != 0 {
+				deathCounts[cycle] += counts[cycle-1]
+			}
+		}
+	}
+	cycles = slices.SortedFunc(maps.Keys(deathCounts), func(a, b int) int {
+		return cmp.Or(cmp.Compare(deathCounts[b], deathCounts[a]), cmp.Compare(a, b))
+	})
+	return cycles[:min(len(cycles), maxExtinctionCount)]
 }

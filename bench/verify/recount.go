@@ -28,9 +28,11 @@ func (r *recounter) addPatch(patch bitgrid.Patch) error {
 	}
 	// Fibonacci hashing of the patch's first layer.
 	shardIndex := uint32(patch.W<<12+patch.Z.Min) * 0x9e3779b9 >> (32 - shardBits)
-	r.shards[shardIndex].count.Add(count)
+	r.add(shardIndex, count)
 	return nil
 }
+
+func (r *recounter) add(shardIndex uint32, count int64) { r.shards[shardIndex].count.Add(count) }
 
 func countBits(words []uint64) (count int) {
 	for ; len(words) >= 4; words = words[4:] {

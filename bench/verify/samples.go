@@ -12,6 +12,15 @@ const sampleCount = 64
 // A layerID identifies one canonical layer of one cycle.
 type layerID struct{ cycle, z, w int }
 
+// A storedLayerID is the cycle, z and w of a layerID in a saved state.
+type storedLayerID [3]int32
+
+func (id layerID) toStored() storedLayerID {
+	return storedLayerID{int32(id.cycle), int32(id.z), int32(id.w)}
+}
+
+func (id storedLayerID) toLayerID() layerID { return layerID{int(id[0]), int(id[1]), int(id[2])} }
+
 // newLayerID returns the ID of the canonical layer that equals (z, w) by symmetry. In 3D it ignores w.
 func newLayerID(cycle, z, w int, is3D bool) layerID {
 	z, w = max(z, -z), max(w, -w)

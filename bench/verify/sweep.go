@@ -28,7 +28,7 @@ type cycleTotals struct {
 func (o *comparingObserver) Bytes(int) uint64 { return uint64(o.trace.bytes) }
 
 func (o *comparingObserver) Taps(bitgrid.Sweep) ([]bitgrid.Tap, error) {
-	return []bitgrid.Tap{{Cycles: bitgrid.All(), Layers: allLayers(), Receive: o.comparePatch}}, nil
+	return []bitgrid.Tap{{Cycles: bitgrid.All(), Layers: bitgrid.AllLayers(), Receive: o.comparePatch}}, nil
 }
 
 func (o *comparingObserver) comparePatch(patch bitgrid.Patch) error {
@@ -89,7 +89,7 @@ func (c *comparison) findMismatchedCell(ctx context.Context, mismatchCycle int, 
 	engineLayers, is3D := layerBitmaps{}, options.Dims == 3
 	var extraCellErr error
 	options.Observer = nil
-	options.Watch = &bitgrid.Watch{Layers: allLayers(), From: mismatchCycle, Visit: func(cycle int, cell bitgrid.Cell) error {
+	options.Watch = &bitgrid.Watch{Layers: bitgrid.AllLayers(), From: mismatchCycle, Visit: func(cycle int, cell bitgrid.Cell) error {
 		if cycle != mismatchCycle {
 			return nil
 		}

@@ -1,5 +1,6 @@
 // Package verify compares the engine with a reference solver. [Run] compares
-// every cell of a short run, and an [Audit] samples a run of any length.
+// every cell of a short run, an [Audit] samples a run of any length,
+// and a [DoubleCheck] compares two runs with each other.
 package verify
 
 import (
@@ -78,6 +79,7 @@ func selectEngineOptions(o bitgrid.Options) bitgrid.Options {
 	o.Progress = nil
 	o.Watch = nil
 	o.Observer = nil
+	o.Observers = nil
 	if o.Device != nil && o.Device.Engine() == nil {
 		o.Device = nil
 	}

@@ -6,6 +6,7 @@ import (
 	"image"
 	"iter"
 	"math/bits"
+	"slices"
 	"sort"
 )
 
@@ -115,4 +116,17 @@ func findWord(row []wordRun, wordIndex int) uint64 {
 		i = sort.Search(i, func(i int) bool { return int(row[i].end) > wordIndex })
 	}
 	return row[i].wordAt(wordIndex)
+}
+
+// Turn returns a copy of p that is turned by 180°, at an unspecified position. It takes about as much memory as p.
+func (p *Pattern) Turn() *Pattern {
+	var b builder
+	endWordIndex := (p.bounds.Max.X + 63) / 64
+	for y, row := range slices.Backward(p.rows) {
+		for _, run := range slices.Backward(row) {
+			first, end := endWordIndex-int(run.end), endWordIndex-int(run.first)
+			b.addWords(len(p.rows)-1-y, first, end, bits.Reverse64(run.cells))
+		}
+	}
+	return b.buildPattern()
 }

@@ -21,7 +21,7 @@ func spreadBits(cells uint8) uint64 {
 // A denseWriter writes layers at one byte per cell of a frame, in row-major order.
 type denseWriter struct {
 	out              *bufio.Writer
-	origin, size     image.Point // of the frame
+	origin, size     image.Point // the frame's minimum and its size in cells
 	inactive, active byte
 	rowSuffix        string
 
@@ -35,8 +35,16 @@ const rowPadding = 64
 // newDenseWriter returns a writer for the layers of v that ends each row with rowSuffix.
 func (v *View) newDenseWriter(out *bufio.Writer, inactive, active byte, rowSuffix string) *denseWriter {
 	inactiveRow := bytes.Repeat([]byte{inactive}, v.frameSize().X+2*rowPadding)
-	return &denseWriter{out: out, origin: v.frameOrigin(), size: v.frameSize(), inactive: inactive, active: active,
-		rowSuffix: rowSuffix, paddedRow: bytes.Clone(inactiveRow), inactiveRow: inactiveRow}
+	return &denseWriter{
+		out:         out,
+		origin:      v.frameOrigin(),
+		size:        v.frameSize(),
+		inactive:    inactive,
+		active:      active,
+		rowSuffix:   rowSuffix,
+		paddedRow:   bytes.Clone(inactiveRow),
+		inactiveRow: inactiveRow,
+	}
 }
 
 // writeLayer writes all rows of the frame. layer may be nil.

@@ -5,12 +5,14 @@ import (
 	"image"
 	"image/gif"
 	"io"
-	"math"
+	"runtime"
+	"slices"
+	"sync"
 )
 
 const (
 	maxGIFFrames = 2000
-	// maxGIFPixels limits all frames together, because the encoder and viewers keep them all in memory.
+	// maxGIFPixels limits the plots of all frames together, because the encoder and viewers keep them all in memory.
 	maxGIFPixels = 1 << 28
 
 	// targetGIFSide is the size in pixels that the cells of a GIF are scaled up to.
@@ -18,38 +20,26 @@ const (
 
 	frameDelay, lastFrameDelay = 10, 200 // hundredths of a second
 
-	// maxProjectedCount bounds the counts of a projection: all layers of the last possible frame.
-	maxProjectedCount = (2*maxGIFFrames - 1) * (2*maxGIFFrames - 1)
+	// maxProjectedCount is the count that the color bar of an animation has space for.
+	maxProjectedCount = 999_999
 )
 
-// A gifLayout is the geometry of every frame of a GIF, in pixels.
-type gifLayout struct {
-	scale                   int
-	layerOrigin, layerSize  image.Point
-	legendOrigin, imageSize image.Point // only a projection has a legend
-	legendHeight            int
-}
+// These are the texts of the legend of a single layer.
+const activeLegend, previousLegend = "active", "active one cycle earlier"
 
-func (v *View) newGIFLayout(scale int) gifLayout {
-	layout := gifLayout{scale: scale, layerOrigin: image.Pt(borderWidth, borderWidth+labelHeight), layerSize: v.frameSize().Mul(scale)}
-	contentSize := layout.layerSize
-	if !v.selectsOneLayer() {
-		layout.layerOrigin.Y += glyphHeight / 2 // for the legend's top label
-		layout.legendOrigin = layout.layerOrigin.Add(image.Pt(contentSize.X+borderWidth, 0))
-		layout.legendHeight = max(contentSize.Y, minLegendHeight)
-		contentSize = image.Pt(contentSize.X+borderWidth+measureLegend(maxProjectedCount), layout.legendHeight)
+func (v *View) newGIFLayout(scale int) figureLayout {
+	f := v.newPlotFigure(scale)
+	if v.isProjected {
+		f.maxCount = maxProjectedCount
 	}
-	contentSize.X = max(contentSize.X, measureLabel(v.formatFrameCaption(v.lastCycle)))
-	layout.imageSize = layout.layerOrigin.Add(contentSize).Add(image.Pt(borderWidth, borderWidth))
+	layout := f.computeLayout()
+	if !v.isProjected {
+		size := layout.fontSize
+		legendWidth := size.estimateWidth(activeLegend+previousLegend) + 4*int(size)
+		layout.imageSize.X = max(layout.imageSize.X, layout.plotOrigin.X+legendWidth)
+		layout.imageSize.Y += size.lineHeight()
+	}
 	return layout
-}
-
-func (v *View) formatFrameCaption(cycle int) string {
-	subject := v.formatLayers(v.layers)
-	if !v.selectsOneLayer() {
-		subject = "active cells in " + subject
-	}
-	return fmt.Sprintf("%s   cycle %d", subject, cycle)
 }
 
 func (v *View) checkGIFSize() error { return v.checkScaledGIFSize(1) }
@@ -57,68 +47,85 @@ func (v *View) checkGIFSize() error { return v.checkScaledGIFSize(1) }
 // checkScaledGIFSize checks the animation at scale pixels per cell.
 func (v *View) checkScaledGIFSize(scale int) error {
 	if v.lastCycle >= maxGIFFrames {
-		return fmt.Errorf("%w: the animation has the cycles 0 to %d, and the limit is %d frames", ErrTooLarge, v.lastCycle, maxGIFFrames)
+		return fmt.Errorf("%w: the animation has the cycles 0 to %d, and the limit is %d frames",
+			ErrTooLarge, v.lastCycle, maxGIFFrames)
 	}
-	size := v.newGIFLayout(scale).imageSize
+	layout := v.newGIFLayout(scale)
 	frameCount := v.lastCycle + 1
-	if float64(size.X)*float64(size.Y)*float64(frameCount) > maxGIFPixels {
-		return fmt.Errorf("%w: the animation needs %d frames of at least %d×%d pixels, and the limit is %d million in all",
-			ErrTooLarge, frameCount, size.X, size.Y, maxGIFPixels/1_000_000)
+	if countPixels(image.Pt(layout.x.length, layout.y.length))*float64(frameCount) > maxGIFPixels {
+		return fmt.Errorf("%w: the animation needs %d frames of at least %d×%d pixels, "+
+			"and the limit is %d million in all",
+			ErrTooLarge, frameCount, layout.x.length, layout.y.length, maxGIFPixels/1_000_000)
 	}
-	return v.checkImageSize(size, frameCount)
+	return v.checkImageSize(layout.imageSize, frameCount)
 }
 
-// chooseGIFLayout returns the layout with the largest scale that is within targetGIFSide and the limits.
-func (v *View) chooseGIFLayout() gifLayout {
-	size := v.frameSize()
-	return v.newGIFLayout(findMaxScale(func(scale int) bool {
-		return max(size.X, size.Y)*scale <= targetGIFSide && v.checkScaledGIFSize(scale) == nil
-	}))
+// chooseGIFScale returns the largest scale that is within targetGIFSide and the limits.
+func (v *View) chooseGIFScale() int {
+	targetScale := v.choosePlotScale(targetGIFSide)
+	return findMaxScale(func(scale int) bool { return scale <= targetScale && v.checkScaledGIFSize(scale) == nil })
 }
 
 func (v *View) writeGIF(w io.Writer) error {
-	layout := v.chooseGIFLayout()
-	palette := newDistancePalette()
-	drawCycle := v.drawSingleLayer
-	if v.projection != nil {
-		palette = newCountPalette()
-		drawCycle = v.drawProjection
+	scale := v.chooseGIFScale()
+	layout := v.newGIFLayout(scale)
+	layout.title = "" // each frame has its own
+	var background canvas
+	if v.isProjected {
+		background = layout.newCanvas(v.theme.newCountPalette())
+	} else {
+		background = layout.newCanvas(v.theme.newCellPalette())
+		layout.drawCellLegend(background)
 	}
-	animation := gif.GIF{Config: image.Config{ColorModel: palette, Width: layout.imageSize.X, Height: layout.imageSize.Y}}
-	for cycle := range v.lastCycle + 1 {
-		frame := newCanvas(layout.imageSize, palette)
-		frame.fillRectangle(layout.layerOrigin, layout.layerSize, layerColor)
-		frame.drawLabel(image.Pt(borderWidth, borderWidth), v.formatFrameCaption(cycle))
-		drawCycle(frame, layout, cycle)
-		animation.Image = append(animation.Image, frame.Paletted)
-		animation.Delay = append(animation.Delay, frameDelay)
+	frameCount := v.lastCycle + 1
+	animation := gif.GIF{
+		Image:  make([]*image.Paletted, frameCount),
+		Delay:  slices.Repeat([]int{frameDelay}, frameCount),
+		Config: image.Config{ColorModel: background.Palette, Width: layout.imageSize.X, Height: layout.imageSize.Y},
 	}
 	animation.Delay[v.lastCycle] = lastFrameDelay
+	var workers sync.WaitGroup
+	workerCount := runtime.GOMAXPROCS(0)
+	for worker := range workerCount {
+		workers.Go(func() {
+			var grid countGrid
+			for cycle := worker; cycle < frameCount; cycle += workerCount {
+				frame := newCanvas(layout.imageSize, background.Palette, layout.fontSize)
+				copy(frame.Pix, background.Pix)
+				v.drawFrame(frame, &layout, scale, cycle, &grid)
+				animation.Image[cycle] = frame.Paletted
+			}
+		})
+	}
+	workers.Wait()
 	return gif.EncodeAll(w, &animation)
 }
 
-// drawSingleLayer draws the cells of cycle, shaded by their distance from the center of the frame.
-func (v *View) drawSingleLayer(frame canvas, layout gifLayout, cycle int) {
+// drawFrame draws the title and the cells of cycle. grid is scratch space.
+func (v *View) drawFrame(frame canvas, layout *figureLayout, scale, cycle int, grid *countGrid) {
+	frame.drawText(layout.locateHeading(0), alignLeft, v.formatPlotTitle(cycle))
+	if v.isProjected {
+		// Each cycle has its own color scale, because the counts grow by orders of magnitude during a run.
+		grid.expandPlane(v.projection.findPlane(cycle))
+		layout.drawProjection(frame, grid)
+		return
+	}
 	// Most cells are active for one cycle. Dimly drawing the previous cycle makes their motion visible.
-	for cell := range v.findSingleLayer(cycle - 1).Cells() {
-		frame.drawCell(layout.layerOrigin, cell.Sub(v.frameOrigin()), layout.scale, previousCellColor)
-	}
-	center := v.frameSize().Div(2)
-	for cell := range v.findSingleLayer(cycle).Cells() {
-		offset := cell.Sub(v.frameOrigin())
-		distance := int(math.Hypot(float64(offset.X-center.X), float64(offset.Y-center.Y)))
-		frame.drawCell(layout.layerOrigin, offset, layout.scale, chooseDistanceShade(distance, max(center.X, center.Y)))
-	}
+	frame.drawCells(v.findSingleLayer(cycle-1), v.frameOrigin(), layout.plotOrigin, scale, previousCellColor)
+	frame.drawCells(v.findSingleLayer(cycle), v.frameOrigin(), layout.plotOrigin, scale, cellColor)
 }
 
-// drawProjection draws the counts of cycle and their legend. Each cycle has its own
-// color scale, because the counts grow by orders of magnitude during a run.
-func (v *View) drawProjection(frame canvas, layout gifLayout, cycle int) {
-	grid := v.projection.findGrid(cycle)
-	maxCount := grid.findMaxCount()
-	cellSize := image.Pt(layout.scale, layout.scale)
-	for cell, count := range grid.nonzeroCounts() {
-		frame.fillRectangle(layout.layerOrigin.Add(cell.Sub(v.frameOrigin()).Mul(layout.scale)), cellSize, chooseCountShade(count, maxCount))
+// drawCellLegend names the two colors of a single layer, in the last line of the picture.
+func (l *figureLayout) drawCellLegend(c canvas) {
+	size := l.fontSize
+	swatchSide := int(size) * 2 / 3
+	anchor := image.Pt(l.plotOrigin.X, l.imageSize.Y-size.margin()-size.lineHeight()/2)
+	for _, entry := range []struct {
+		color paletteIndex
+		text  string
+	}{{cellColor, activeLegend}, {previousCellColor, previousLegend}} {
+		c.fillRectangle(anchor.Sub(image.Pt(0, swatchSide/2)), image.Pt(swatchSide, swatchSide), entry.color)
+		c.drawText(anchor.Add(image.Pt(int(size), 0)), alignLeft, entry.text)
+		anchor.X += size.estimateWidth(entry.text) + 2*int(size)
 	}
-	frame.drawLegend(layout.legendOrigin, layout.legendHeight, maxCount)
 }

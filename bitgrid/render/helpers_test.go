@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"conwaycubes/bench/reference"
+	"conwaycubes/bench/verify"
 	"conwaycubes/bitgrid"
 	"conwaycubes/bitgrid/pattern"
 )
@@ -20,8 +20,6 @@ const (
 
 // transposedStart is much wider than it is tall, so the engine exchanges x and y.
 var transposedStart = strings.Repeat("##.#.###...", 6) + "\n" + strings.Repeat("#..#..#...#", 6)
-
-func selectAllLayers() bitgrid.Layers { return bitgrid.Layers{Z: bitgrid.All(), W: bitgrid.All()} }
 
 func newSpan(first, last int) bitgrid.Span { return bitgrid.Span{Min: first, Max: last} }
 
@@ -40,9 +38,10 @@ func generateTestCases(n int) (cases []testCase) {
 	}
 	for _, start := range starts {
 		cases = append(cases,
-			testCase{start, n, 3, selectAllLayers()},
+			testCase{start, n, 2, bitgrid.AllLayers()},
+			testCase{start, n, 3, bitgrid.AllLayers()},
 			testCase{start, n, 3, bitgrid.Layers{Z: newSpan(-n-2, 1)}},
-			testCase{start, n, 4, selectAllLayers()},
+			testCase{start, n, 4, bitgrid.AllLayers()},
 			testCase{start, n, 4, bitgrid.Layers{Z: newSpan(-2, n+3), W: newSpan(-3, -1)}},
 			testCase{start, n, 4, bitgrid.Layers{Z: bitgrid.All(), W: bitgrid.Only(2)}})
 	}
@@ -78,10 +77,15 @@ func (c testCase) render(t *testing.T, format Format) (*View, *bytes.Buffer) {
 	return view, &output
 }
 
-// computeReferenceCells returns, for each cycle from 0 to n, the active cells of the selected layers ordered by w, z, y and x.
+// computeReferenceCells returns, for each cycle from 0 to n, the active cells of
+// the selected layers ordered by w, z, y and x.
 func (c testCase) computeReferenceCells(t *testing.T) [][]bitgrid.Cell {
 	t.Helper()
-	solver, err := reference.NewDense(slices.Collect(c.parseStart(t).Cells()), c.dims)
+	newSolver := verify.References()[0].New
+	if c.dims == 2 {
+		newSolver = verify.References()[1].New // only the sparse solver has 2D
+	}
+	solver, err := newSolver(slices.Collect(c.parseStart(t).Cells()), c.dims)
 	if err != nil {
 		t.Fatalf("NewDense(dims=%d): %v", c.dims, err)
 	}
@@ -95,6 +99,9 @@ func (c testCase) computeReferenceCells(t *testing.T) [][]bitgrid.Cell {
 				cells[cycle] = append(cells[cycle], bitgrid.Cell{X: int(cell[0]), Y: int(cell[1]), Z: z, W: w})
 			}
 		}
+		slices.SortFunc(cells[cycle], func(a, b bitgrid.Cell) int {
+			return slices.Compare([]int{a.W, a.Z, a.Y, a.X}, []int{b.W, b.Z, b.Y, b.X})
+		})
 	}
 	return cells
 }
@@ -119,4 +126,18 @@ func checkCells(t *testing.T, c testCase, description string, got, expected []bi
 	if len(got) != len(expected) {
 		t.Fatalf("%s of %+v: %d cells, expected %d", description, c, len(got), len(expected))
 	}
+}
+
+// project is render, for Project.
+func (c testCase) project(t *testing.T, format Format) (*View, *bytes.Buffer) {
+	t.Helper()
+	var output bytes.Buffer
+	view, err := Project(t.Context(), c.parseStart(t), c.n, c.layers, format, bitgrid.Options{Dims: c.dims, Threads: 3})
+	if err == nil {
+		err = view.Write(&output)
+	}
+	if err != nil {
+		t.Fatalf("projecting %+v in format %d: %v", c, format, err)
+	}
+	return view, &output
 }

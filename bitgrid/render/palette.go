@@ -2,64 +2,103 @@ package render
 
 import "image/color"
 
-// A paletteIndex selects a color of a palette. All palettes begin with the same fixed colors.
+// A Theme is the colors of a picture. In both, the luminance of a count's color is
+// monotonic in the count, so a picture also reads in grayscale.
+type Theme int
+
+const (
+	Dark  Theme = iota // light on dark, for a screen: lighter means more
+	Light              // dark on white, for paper: darker means more
+)
+
+// A paletteIndex selects a color of a palette.
 type paletteIndex uint8
 
+// textShadeCount is the number of levels of coverage with which text is antialiased.
+const textShadeCount = 8
+
+// The colors before firstCountColor fill a palette of 4 bits, and all together one of 6 bits.
 const (
-	backgroundColor paletteIndex = iota
-	layerColor                   // inactive cells, and counts of zero
-	labelColor
-	previousCellColor // cells of a GIF that were active only in the previous cycle
-	firstCellColor    // the first shade of the gradient for active cells
+	backgroundColor   paletteIndex = iota
+	layerColor                     // inactive cells, and counts of zero
+	previousCellColor              // cells of a GIF that were active only in the previous cycle
+	cellColor
+	firstTextColor // the faintest shade of text
+
+	textColor       = firstTextColor + textShadeCount - 1
+	firstCountColor = textColor + 1
 )
 
-// The lengths of the gradients. With the fixed colors, they fill palettes of 4 and 6 bits.
-const (
-	distanceShadeCount = 12
-	countShadeCount    = 60
-)
+const countShadeCount = 52
 
-// newDistancePalette returns the palette for single cells, whose gradient runs from warm to cool.
-func newDistancePalette() color.Palette {
-	return newPalette(distanceShadeCount, [][3]int{{0xff, 0xd8, 0x66}, {0xff, 0x7a, 0x90}, {0x5c, 0xc8, 0xff}})
+// An rgb is a color as 0xRRGGBB.
+type rgb uint32
+
+// themeColors are the colors of one Theme.
+type themeColors struct {
+	background, layer, previousCell, cell, text rgb
+	countStops                                  [5]rgb // from the lowest count to the highest
 }
 
-// newCountPalette returns the palette for counts. The luminance of its
-// gradient increases from above that of layerColor, so it also reads in grayscale.
-func newCountPalette() color.Palette {
-	return newPalette(countShadeCount, [][3]int{{0x46, 0x32, 0x96}, {0x23, 0x80, 0xa5}, {0x35, 0xb7, 0x79}, {0xb5, 0xde, 0x2b}, {0xff, 0xfa, 0xc0}})
-}
-
-// newPalette returns the fixed colors followed by shadeCount shades that interpolate
-// the RGB values of stops. shadeCount must be a multiple of len(stops)-1.
-func newPalette(shadeCount int, stops [][3]int) color.Palette {
-	palette := color.Palette{
-		backgroundColor:   color.RGBA{0x0d, 0x11, 0x1c, 0xff},
-		layerColor:        color.RGBA{0x18, 0x1f, 0x31, 0xff},
-		labelColor:        color.RGBA{0xa8, 0xb3, 0xc9, 0xff},
-		previousCellColor: color.RGBA{0x2c, 0x3a, 0x5e, 0xff},
-	}
-	shadesPerStop := shadeCount / (len(stops) - 1)
-	for shade := range shadeCount {
-		from, to := stops[shade/shadesPerStop], stops[shade/shadesPerStop+1]
-		interpolate := func(channel int) uint8 {
-			return uint8(from[channel] + (to[channel]-from[channel])*(shade%shadesPerStop)/shadesPerStop)
+func (t Theme) selectColors() themeColors {
+	if t == Light {
+		return themeColors{
+			background:   0xffffff,
+			layer:        0xf1f2f4,
+			previousCell: 0xb4c3de,
+			cell:         0x14213d,
+			text:         0x111111,
+			countStops:   [...]rgb{0xe3dd7a, 0x7cc467, 0x2a998a, 0x34548f, 0x250a45},
 		}
-		palette = append(palette, color.RGBA{interpolate(0), interpolate(1), interpolate(2), 0xff})
+	}
+	return themeColors{
+		background:   0x0d111c,
+		layer:        0x181f31,
+		previousCell: 0x3a4c7c,
+		cell:         0xffd866,
+		text:         0xd5dbe8,
+		countStops:   [...]rgb{0x463296, 0x2380a5, 0x35b779, 0xb5de2b, 0xfffac0},
+	}
+}
+
+// mixColors returns the color that is step/stepCount of the way from first to last.
+func mixColors(first, last rgb, step, stepCount int) color.Color {
+	mixChannel := func(shift int) uint8 {
+		from, to := int(first>>shift&0xff), int(last>>shift&0xff)
+		return uint8(from + (to-from)*step/stepCount)
+	}
+	return color.RGBA{R: mixChannel(16), G: mixChannel(8), B: mixChannel(0), A: 0xff}
+}
+
+// newCellPalette returns the colors before firstCountColor.
+func (t Theme) newCellPalette() (palette color.Palette) {
+	colors := t.selectColors()
+	for _, fixed := range []rgb{colors.background, colors.layer, colors.previousCell, colors.cell} {
+		palette = append(palette, mixColors(fixed, fixed, 0, 1))
+	}
+	for shade := range textShadeCount {
+		palette = append(palette, mixColors(colors.background, colors.text, shade+1, textShadeCount))
 	}
 	return palette
 }
 
-// chooseDistanceShade returns the color of the distance palette for a cell at distance from the center. It saturates at maxDistance.
-func chooseDistanceShade(distance, maxDistance int) paletteIndex {
-	return firstCellColor + paletteIndex(min(distanceShadeCount-1, distance*distanceShadeCount/(maxDistance+1)))
+// newCountPalette returns all colors.
+func (t Theme) newCountPalette() color.Palette {
+	palette := t.newCellPalette()
+	stops := t.selectColors().countStops
+	const shadesPerStop = countShadeCount / (len(stops) - 1)
+	for shade := range countShadeCount {
+		stop := shade / shadesPerStop
+		palette = append(palette, mixColors(stops[stop], stops[stop+1], shade%shadesPerStop, shadesPerStop))
+	}
+	return palette
 }
 
-// chooseCountShade returns the color of the count palette for count, on a linear scale up to maxCount.
-// A count of 0 has layerColor.
+// chooseCountShade returns the color of count, on a linear scale up to maxCount. A count of 0 has layerColor.
 func chooseCountShade(count, maxCount int64) paletteIndex {
 	if count <= 0 {
 		return layerColor
 	}
-	return firstCellColor + paletteIndex(min(countShadeCount-1, countShadeCount*float64(count)/float64(maxCount)))
+	shade := int(countShadeCount * float64(count) / float64(maxCount))
+	return firstCountColor + paletteIndex(min(shade, countShadeCount-1))
 }

@@ -2,6 +2,8 @@ package render
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
 	"image"
 	"image/color"
 	"image/gif"
@@ -9,10 +11,13 @@ import (
 	"io"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"conwaycubes/bitgrid"
+	"conwaycubes/kernel"
 )
 
 func decodePNG(t *testing.T, file io.Reader) *image.Paletted {
@@ -44,7 +49,8 @@ func readColor(picture *image.Paletted, pixel image.Point) paletteIndex {
 func readLayer(picture *image.Paletted, view *View, origin image.Point, scale, z, w int) (cells []bitgrid.Cell) {
 	for y := view.frame.Y.Min; y <= view.frame.Y.Max; y++ {
 		for x := view.frame.X.Min; x <= view.frame.X.Max; x++ {
-			if readColor(picture, origin.Add(image.Pt(x, y).Sub(view.frameOrigin()).Mul(scale))) >= firstCellColor {
+			color := readColor(picture, origin.Add(image.Pt(x-view.frame.X.Min, y-view.frame.Y.Min).Mul(scale)))
+			if color == cellColor || color >= firstCountColor {
 				cells = append(cells, bitgrid.Cell{X: x, Y: y, Z: z, W: w})
 			}
 		}
@@ -57,6 +63,10 @@ func TestPNGMatchesReference(t *testing.T) {
 		view, file := c.render(t, PNG)
 		picture := decodePNG(t, file)
 		grid := view.chooseLayerGrid()
+		if view.hasOneLayer() {
+			grid.scale = view.choosePlotScale(targetPNGSide)
+			grid.origin = view.newPlotFigure(grid.scale).computeLayout().plotOrigin
+		}
 		var got []bitgrid.Cell
 		zCount := spanLength(view.frame.Z)
 		for i := range zCount * spanLength(view.frame.W) {
@@ -69,7 +79,7 @@ func TestPNGMatchesReference(t *testing.T) {
 
 func TestPNGWrapsNarrowSelections(t *testing.T) {
 	for _, c := range []testCase{
-		{glider, 70, 3, selectAllLayers()},
+		{glider, 70, 3, bitgrid.AllLayers()},
 		{glider, 30, 4, bitgrid.Layers{Z: bitgrid.All(), W: bitgrid.Only(3)}},
 		{glider, 30, 4, bitgrid.Layers{Z: bitgrid.Only(3), W: bitgrid.All()}},
 		{glider, 30, 4, bitgrid.Layers{Z: bitgrid.All(), W: newSpan(2, 3)}},
@@ -82,67 +92,162 @@ func TestPNGWrapsNarrowSelections(t *testing.T) {
 }
 
 func TestSingleLayerGIFMatchesReference(t *testing.T) {
-	c := testCase{asymmetricStart, 3, 4, bitgrid.Layers{Z: bitgrid.Only(1), W: bitgrid.Only(-1)}}
-	view, file := c.render(t, GIF)
-	layout := view.chooseGIFLayout()
-	expected := c.computeReferenceCells(t)
-	for cycle, frame := range decodeGIF(t, file, c.n+1) {
-		checkCells(t, c, view.formatFrameCaption(cycle), readLayer(frame, view, layout.layerOrigin, layout.scale, 1, -1), expected[cycle])
+	for _, c := range []testCase{
+		{asymmetricStart, 3, 4, bitgrid.Layers{Z: bitgrid.Only(1), W: bitgrid.Only(-1)}},
+		{asymmetricStart, 9, 2, bitgrid.Layers{}},
+	} {
+		view, file := c.render(t, GIF)
+		scale := view.chooseGIFScale()
+		origin := view.newGIFLayout(scale).plotOrigin
+		expected := c.computeReferenceCells(t)
+		for cycle, frame := range decodeGIF(t, file, c.n+1) {
+			got := readLayer(frame, view, origin, scale, c.layers.Z.Min, c.layers.W.Min)
+			checkCells(t, c, view.formatTitle(cycle), got, expected[cycle])
+		}
+	}
+}
+
+// projectCells returns the number of cells at each x and y, and the largest such number.
+func projectCells(cells []bitgrid.Cell) (counts map[image.Point]int64, maxCount int64) {
+	counts = map[image.Point]int64{}
+	for _, cell := range cells {
+		counts[image.Pt(cell.X, cell.Y)]++
+		maxCount = max(maxCount, counts[image.Pt(cell.X, cell.Y)])
+	}
+	return counts, maxCount
+}
+
+// checkProjectedPlot expects the plot of picture to show the projection of cells.
+func checkProjectedPlot(t *testing.T, c testCase, picture *image.Paletted, layout figureLayout, cells []bitgrid.Cell) {
+	t.Helper()
+	counts, maxCount := projectCells(cells)
+	for y := layout.y.span.Min; y <= layout.y.span.Max; y++ {
+		for x := layout.x.span.Min; x <= layout.x.span.Max; x++ {
+			left, _ := layout.x.locate(x)
+			top, _ := layout.y.locate(y)
+			got := readColor(picture, layout.plotOrigin.Add(image.Pt(left, top)))
+			if expected := chooseCountShade(counts[image.Pt(x, y)], maxCount); got != expected {
+				t.Fatalf("%s of %+v: (%d, %d) has color %d, expected %d", layout.title, c, x, y, got, expected)
+			}
+		}
+	}
+}
+
+func readProjection(view *View, cycle int) map[image.Point]int64 {
+	var grid countGrid
+	grid.expandPlane(view.projection.findPlane(cycle))
+	return maps.Collect(grid.nonzeroCounts)
+}
+
+func TestProjectionMatchesReference(t *testing.T) {
+	for _, c := range append(generateTestCases(5), testCase{asymmetricStart, 70, 3, bitgrid.AllLayers()}) {
+		if c.dims == 2 {
+			continue
+		}
+		cells := c.computeReferenceCells(t)[c.n]
+		counts, maxCount := projectCells(cells)
+		frame := computeBounds(cells)
+		expectedCSV := []byte("x,y,active\n")
+		var expectedElements []byte
+		for y := frame.Y.Min; y <= frame.Y.Max; y++ {
+			for x := frame.X.Min; x <= frame.X.Max; x++ {
+				count := counts[image.Pt(x, y)]
+				expectedElements = binary.LittleEndian.AppendUint32(expectedElements, uint32(count))
+				if count > 0 {
+					expectedCSV = fmt.Appendf(expectedCSV, "%d,%d,%d\n", x, y, count)
+				}
+			}
+		}
+		if _, got := c.project(t, CSV); !bytes.Equal(got.Bytes(), expectedCSV) {
+			t.Fatalf("projected CSV of %+v:\n%s\nexpected:\n%s", c, got, expectedCSV)
+		}
+		_, file := c.project(t, NPY)
+		shape := fmt.Sprintf("'<u4', 'fortran_order': False, 'shape': (%d, %d)", spanLength(frame.Y), spanLength(frame.X))
+		dictionary, elements := splitNPY(t, file.Bytes())
+		if !strings.Contains(dictionary, shape) || !bytes.Equal(elements, expectedElements) {
+			t.Fatalf("projected NPY of %+v has %s, expected %s and the reference's counts", c, dictionary, shape)
+		}
+		if c.layers == bitgrid.AllLayers() {
+			view, file := c.project(t, PNG)
+			checkProjectedPlot(t, c, decodePNG(t, file), view.newProjectedFigure(maxCount).computeLayout(), cells)
+		}
+	}
+}
+
+func TestSumLayersCountsEachBitPosition(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for layerCount := 1; layerCount <= maxSummedLayers; layerCount++ {
+		words := make([]uint64, layerCount)
+		for i := range words {
+			words[i] = random.Uint64() | 1<<63
+		}
+		digits := sumLayers(words, 1, layerCount)
+		for bit := range 64 - kernel.Margin {
+			var got, expected uint64
+			for i, digit := range digits {
+				got += digit >> bit & 1 << i
+			}
+			for _, word := range words {
+				expected += word >> (kernel.Margin + bit) & 1
+			}
+			if got != expected {
+				t.Fatalf("sumLayers(%d layers) = %d at bit %d, expected %d", layerCount, got, bit, expected)
+			}
+		}
 	}
 }
 
 func TestProjectedGIFMatchesReference(t *testing.T) {
-	steady := testCase{"##\n##", 40, 3, selectAllLayers()}
+	steady := testCase{"##\n##", 40, 3, bitgrid.AllLayers()}
 	for _, c := range append(generateTestCases(5), steady) {
+		if c.dims == 2 {
+			continue
+		}
 		view, file := c.render(t, GIF)
-		layout := view.chooseGIFLayout()
+		layout := view.newGIFLayout(view.chooseGIFScale())
 		cells := c.computeReferenceCells(t)
-		if expected := computeBounds(slices.Concat(cells...)); view.frame.X != expected.X || view.frame.Y != expected.Y {
-			t.Fatalf("frame of %+v is %v, expected the x and y of %v", c, view.frame, expected)
+		expectedFrame := computeBounds(slices.Concat(cells...))
+		if view.frame.X != expectedFrame.X || view.frame.Y != expectedFrame.Y {
+			t.Fatalf("frame of %+v is %v, expected the x and y of %v", c, view.frame, expectedFrame)
 		}
 		for cycle, frame := range decodeGIF(t, file, c.n+1) {
-			expected, maxCount := map[image.Point]int64{}, int64(0)
-			for _, cell := range cells[cycle] {
-				expected[image.Pt(cell.X, cell.Y)]++
-				maxCount = max(maxCount, expected[image.Pt(cell.X, cell.Y)])
-			}
-			if got := maps.Collect(view.projection.findGrid(cycle).nonzeroCounts()); !maps.Equal(got, expected) {
+			expected, _ := projectCells(cells[cycle])
+			if got := readProjection(view, cycle); !maps.Equal(got, expected) {
 				t.Fatalf("projection of %+v at cycle %d = %v, expected %v", c, cycle, got, expected)
 			}
-			for cell, count := range expected {
-				got := readColor(frame, layout.layerOrigin.Add(cell.Sub(view.frameOrigin()).Mul(layout.scale)))
-				if shade := chooseCountShade(count, maxCount); got != shade {
-					t.Fatalf("GIF of %+v at cycle %d: %v has color %d, expected %d", c, cycle, cell, got, shade)
-				}
-			}
-			if got := len(readLayer(frame, view, layout.layerOrigin, layout.scale, 0, 0)); got != len(expected) {
-				t.Fatalf("GIF of %+v at cycle %d has %d shaded cells, expected %d", c, cycle, got, len(expected))
-			}
+			checkProjectedPlot(t, c, frame, layout, cells[cycle])
 		}
 	}
 }
 
 func TestProjectionOfSteadyStateStoresOnlyComputedCycles(t *testing.T) {
-	view, err := testCase{"##\n##", maxGIFFrames - 1, 4, selectAllLayers()}.capture(t, GIF, NoSizeLimit())
+	view, err := testCase{"##\n##", maxGIFFrames - 1, 4, bitgrid.AllLayers()}.capture(t, GIF, NoSizeLimit())
 	if err != nil {
 		t.Fatalf("Capture(block, %d cycles, GIF): %v", maxGIFFrames-1, err)
 	}
-	if got := len(maps.Collect(view.projection.findGrid(maxGIFFrames - 1).nonzeroCounts())); got != 4 {
+	if got := len(readProjection(view, maxGIFFrames-1)); got != 4 {
 		t.Errorf("the last cycle has %d nonzero counts, expected 4", got)
 	}
+}
+
+// hasCellColor reports whether picture shows a cell or a count. It ignores the last line, which may be a legend.
+func hasCellColor(picture *image.Paletted) bool {
+	return slices.ContainsFunc(picture.Pix[:len(picture.Pix)*3/4], func(color uint8) bool {
+		return paletteIndex(color) == cellColor || paletteIndex(color) >= firstCountColor
+	})
 }
 
 func TestPicturesWithoutActiveCellsAreBlank(t *testing.T) {
 	for _, c := range []testCase{
 		{glider, 2, 4, bitgrid.Layers{Z: bitgrid.Only(math.MaxInt), W: bitgrid.Only(math.MinInt)}},
 		{glider, 2, 4, bitgrid.Layers{Z: newSpan(50, 60)}},
-		{"...", 2, 4, selectAllLayers()},
+		{"...", 2, 4, bitgrid.AllLayers()},
 	} {
 		_, pngFile := c.render(t, PNG)
 		_, gifFile := c.render(t, GIF)
 		for _, picture := range append(decodeGIF(t, gifFile, c.n+1), decodePNG(t, pngFile)) {
-			if got := paletteIndex(slices.Max(picture.Pix)); got > labelColor {
-				t.Errorf("a picture of %+v has color %d, expected only the background and labels", c, got)
+			if hasCellColor(picture) {
+				t.Errorf("a picture of %+v has the color of a cell, expected only the background and labels", c)
 			}
 		}
 	}
@@ -158,12 +263,13 @@ func TestHeatMapShadesEachLayer(t *testing.T) {
 			t.Fatalf("WriteHeatMap(%v): %v", counts, err)
 		}
 		picture := decodePNG(t, &file)
-		layout := newHeatMapLayout(counts)
+		layout := newLayerHeatMap(counts, "title").computeLayout()
 		inactiveLayer := bitgrid.LayerCount{Z: counts[0].Z / 2, W: counts[0].W}
 		for i, layer := range append(counts, inactiveLayer) {
-			x, _ := layout.z.locate(layer.Z)
-			y, _ := layout.w.locate(layer.W)
-			expected := []paletteIndex{firstCellColor + 1, firstCellColor + countShadeCount - 1, firstCellColor + 30, layerColor}[i]
+			x, _ := layout.x.locate(layer.Z)
+			y, _ := layout.y.locate(layer.W)
+			const first, count = firstCountColor, countShadeCount
+			expected := []paletteIndex{first, first + count - 1, first + count/2, layerColor}[i]
 			if got := readColor(picture, layout.plotOrigin.Add(image.Pt(x, y))); got != expected {
 				t.Errorf("WriteHeatMap(%v): layer %+v has color %d, expected %d", counts, layer, got, expected)
 			}
@@ -176,21 +282,38 @@ func TestHeatMapWithoutLayersIsBlank(t *testing.T) {
 	if err := WriteHeatMap(&file, nil, ""); err != nil {
 		t.Fatalf("WriteHeatMap(nil): %v", err)
 	}
-	if got := paletteIndex(slices.Max(decodePNG(t, &file).Pix)); got > labelColor {
-		t.Errorf("WriteHeatMap(nil) has color %d, expected only the background and labels", got)
+	if hasCellColor(decodePNG(t, &file)) {
+		t.Error("WriteHeatMap(nil) has the color of a count, expected only the background and labels")
 	}
 }
 
-func TestCountPaletteIncreasesInGrayscale(t *testing.T) {
-	palette := newCountPalette()
-	convertToGray := func(index paletteIndex) int { return int(color.GrayModel.Convert(palette[index]).(color.Gray).Y) }
-	if got := convertToGray(firstCellColor) - convertToGray(layerColor); got < 32 {
-		t.Errorf("the first shade is %d gray levels above an inactive layer, expected at least 32", got)
-	}
-	for index := firstCellColor + 1; int(index) < len(palette); index++ {
-		if got, previous := convertToGray(index), convertToGray(index-1); got <= previous {
-			t.Errorf("color %d has gray level %d, expected more than the %d of its predecessor", index, got, previous)
+func TestCountPaletteIsMonotonicInGrayscale(t *testing.T) {
+	for theme, direction := range map[Theme]int{Dark: 1, Light: -1} {
+		palette := theme.newCountPalette()
+		measureContrast := func(index, base paletteIndex) int {
+			convertToGray := func(c color.Color) int { return int(color.GrayModel.Convert(c).(color.Gray).Y) }
+			return direction * (convertToGray(palette[index]) - convertToGray(palette[base]))
 		}
+		if got := measureContrast(firstCountColor, layerColor); got < 30 {
+			t.Errorf("theme %d: the first shade is %d gray levels from an inactive layer, expected 30", theme, got)
+		}
+		for index := firstCountColor + 1; int(index) < len(palette); index++ {
+			if got := measureContrast(index, index-1); got <= 0 {
+				t.Errorf("theme %d: color %d is %d gray levels past its predecessor, expected more", theme, index, got)
+			}
+		}
+	}
+}
+
+func TestHeatMapDoesNotShrinkAsItsRangeGrows(t *testing.T) {
+	previousLength := 0
+	for n := range 2500 {
+		counts := []bitgrid.LayerCount{{Z: -n, W: -n, Active: 1}, {Z: n, W: n, Active: 1}}
+		length := newLayerHeatMap(counts, "").x.length
+		if length < previousLength {
+			t.Fatalf("the plot of n=%d has %d pixels a side, expected at least %d", n, length, previousLength)
+		}
+		previousLength = length
 	}
 }
 

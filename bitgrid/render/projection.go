@@ -2,129 +2,266 @@ package render
 
 import (
 	"image"
-	"iter"
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
 
 	"conwaycubes/bitgrid"
-	"conwaycubes/kernel"
+	"conwaycubes/bitgrid/internal/bitops"
+	"conwaycubes/bitgrid/internal/geometry"
+	"conwaycubes/bitgrid/pattern"
 )
 
-// A projection counts, for each cycle and each x and y, the active cells in all selected layers.
+// A projection counts, for some cycles and each x and y, the active cells in all selected layers.
+//
+// The counts are bit-sliced, as the engine's sums are: word i of a row holds binary digit i of
+// the counts of its 62 cells. Adding a layer then takes a few logic operations for each row.
 type projection struct {
-	grids []countGrid // by cycle, up to the one at which the start reaches a steady state
+	view   *View
+	cycles bitgrid.Span // the computed cycles; the last also represents all later ones
+	planes []projectionPlane
 }
 
-// A countGrid is one cycle of a projection.
-type countGrid struct {
-	lightCone image.Rectangle
+// A projectionPlane is one cycle of a projection.
+type projectionPlane struct {
+	digitCount int // the number of binary digits of each count
 
-	mutex  sync.Mutex    // guards the fields below during the run
-	counts []uint32      // row-major over lightCone
-	patch  bitgrid.Patch // the current one; a local variable would be allocated for every patch
+	mutex  sync.RWMutex // guards blocks, but not their contents
+	blocks map[blockKey]*projectionBlock
 }
 
-// computeProjectionBytes returns the memory that newProjection allocates for the same arguments.
-func computeProjectionBytes(startBounds image.Rectangle, cycleCount int) (totalBytes float64) {
-	const countBytes = 4
-	for cycle := range cycleCount + 1 {
-		size := startBounds.Inset(-cycle).Size()
-		totalBytes += countBytes * float64(size.X) * float64(size.Y)
+// A blockKey is the geometry of the patches that a projectionBlock adds up.
+type blockKey struct {
+	origin       image.Point // the x and y of the first cell of the first row
+	rowCount     int
+	isTransposed bool // the cells of a row run along y
+}
+
+// A projectionBlock is the counts of one column of one band.
+type projectionBlock struct {
+	mutex  sync.Mutex
+	digits []uint64 // in the order [row][digit], without halo bits
+}
+
+// countDigits returns the number of binary digits of the number of layers at cycle.
+func (v *View) countDigits(cycle int) int {
+	_, exponent := math.Frexp(math.Pow(2*float64(cycle)+1, float64(v.dims-2)))
+	return exponent
+}
+
+// estimateProjectionBytes returns an upper bound on the memory of the projection of a sweep of the given cycles.
+func (v *View) estimateProjectionBytes(start *pattern.Pattern, cycles int) (totalBytes float64) {
+	const blockOverheadBytes, minBandRows = 192, 8
+	size := start.Bounds().Size()
+	selected := v.selectCycles(cycles)
+	for cycle := selected.Max; cycle >= selected.Min; cycle-- {
+		// The columns may run along either axis, and begin one cycle early.
+		padding := 2*float64(cycle) + geometry.ColumnCells + geometry.HaloWidth
+		rowCount := (float64(size.X) + padding) * (float64(size.Y) + padding) / geometry.ColumnCells
+		totalBytes += rowCount * (8*float64(v.countDigits(cycle)) + blockOverheadBytes/minBandRows)
 	}
 	return totalBytes
 }
 
-// newProjection returns zero counts for the cycles 0 to cycleCount of a start with startBounds.
-func newProjection(startBounds image.Rectangle, cycleCount int) *projection {
-	p := &projection{make([]countGrid, cycleCount+1)}
-	for cycle := range p.grids {
-		lightCone := startBounds.Inset(-cycle)
-		p.grids[cycle] = countGrid{lightCone: lightCone, counts: make([]uint32, lightCone.Dx()*lightCone.Dy())}
+func (v *View) newProjection(cycles bitgrid.Span) *projection {
+	p := &projection{view: v, cycles: cycles, planes: make([]projectionPlane, spanLength(cycles))}
+	for i := range p.planes {
+		p.planes[i].digitCount = v.countDigits(cycles.Min + i)
+		p.planes[i].blocks = map[blockKey]*projectionBlock{}
 	}
 	return p
 }
 
-// findGrid returns the counts of cycle. The last grid also represents all later cycles.
-func (p *projection) findGrid(cycle int) *countGrid { return &p.grids[min(cycle, len(p.grids)-1)] }
+func (p *projection) findPlane(cycle int) *projectionPlane {
+	return &p.planes[min(cycle, p.cycles.Max)-p.cycles.Min]
+}
 
-// maxBatchLayers is the number of layers that addLayers takes at once. It must not overflow a counter of 8 bits.
-const maxBatchLayers = 64
+// findBlock returns the block of key, which it creates on first use.
+func (p *projectionPlane) findBlock(key blockKey) *projectionBlock {
+	p.mutex.RLock()
+	block := p.blocks[key]
+	p.mutex.RUnlock()
+	if block != nil {
+		return block
+	}
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.blocks[key] == nil {
+		p.blocks[key] = &projectionBlock{digits: make([]uint64, key.rowCount*p.digitCount)}
+	}
+	return p.blocks[key]
+}
 
-func (p *projection) receivePatch(patch bitgrid.Patch) error {
-	grid := &p.grids[patch.Cycle]
-	grid.mutex.Lock()
-	defer grid.mutex.Unlock()
-	grid.patch = patch
-	grid.addPatch(&grid.patch)
+// addPatch adds the selected layers of patch, in runs of layers that have the same number of selected mirror images.
+func (p *projection) addPatch(patch bitgrid.Patch) error {
+	words, stride, rowCount := patch.Packed()
+	if rowCount == 0 {
+		return nil
+	}
+	origin := patch.Locate(0, geometry.HaloWidth)
+	plane := p.findPlane(patch.Cycle)
+	block := plane.findBlock(blockKey{
+		origin:       origin,
+		rowCount:     rowCount,
+		isTransposed: patch.Locate(1, geometry.HaloWidth).Y == origin.Y,
+	})
+	block.mutex.Lock()
+	defer block.mutex.Unlock()
+	for z := patch.Z.Min; z <= patch.Z.Max; {
+		imageCount, layerCount := p.findRun(z, min(patch.Z.Max+1, z+maxSummedLayers), patch.W)
+		layers := words[(z-patch.Z.Min)*stride:]
+		// Multiplying by a power of two is adding at a higher digit.
+		for factor := uint(imageCount); factor != 0; factor &= factor - 1 {
+			shift := bits.TrailingZeros(factor)
+			for row := range rowCount {
+				sum := sumLayers(layers[row:], stride, layerCount)
+				addDigits(block.digits[row*plane.digitCount:][shift:plane.digitCount], sum[:bits.Len(uint(layerCount))])
+			}
+		}
+		z += layerCount
+	}
 	return nil
 }
 
-// addPatch adds the selected layers of patch, in batches of layers that have the same number of selected mirror images.
-func (g *countGrid) addPatch(patch *bitgrid.Patch) {
-	var buffer [maxBatchLayers][]uint64
-	for z := patch.Z.Min; z <= patch.Z.Max; {
-		imageCount := countImages(patch, z)
-		batch := buffer[:0]
-		for ; z <= patch.Z.Max && len(batch) < maxBatchLayers && countImages(patch, z) == imageCount; z++ {
-			batch = append(batch, patch.Rows(z))
+// findRun returns the number of selected mirror images of the canonical layer (z, w),
+// and the number of consecutive layers from there to at most zEnd that have as many.
+func (p *projection) findRun(z, zEnd, w int) (imageCount, layerCount int) {
+	v := p.view
+	symmetry := v.newSymmetry()
+	selectsAll := v.layers.Z == bitgrid.All() && (v.layers.W == bitgrid.All() || symmetry.Is3D && v.layers.W.Contains(0))
+	countImages := func(z int) int {
+		if selectsAll {
+			return symmetry.Multiplicity(z, w)
 		}
-		if imageCount > 0 {
-			g.addLayers(patch, batch, uint32(imageCount))
+		return v.countImages(z, w)
+	}
+	imageCount = countImages(z)
+	layerCount = 1
+	for z+layerCount < zEnd && countImages(z+layerCount) == imageCount {
+		layerCount++
+	}
+	return imageCount, layerCount
+}
+
+// maxSummedLayers is the largest sum that the result of sumLayers holds.
+const maxSummedLayers = 1<<6 - 1
+
+// addBits is a full adder for each bit position.
+func addBits(a, b, c uint64) (sum, carry uint64) {
+	partial := a ^ b
+	return partial ^ c, a&b | partial&c
+}
+
+// sumLayers returns the binary digits of the number of set bits at each position of layerCount words, stride apart.
+func sumLayers(words []uint64, stride, layerCount int) [6]uint64 {
+	var ones, twos, fours, eights, sixteens, thirtyTwos uint64
+	for offset := 0; layerCount > 0; layerCount -= 4 {
+		var a, b, c, d uint64
+		a = words[offset]
+		if layerCount >= 4 {
+			b, c, d = words[offset+stride], words[offset+2*stride], words[offset+3*stride]
+		} else if layerCount == 3 {
+			b, c = words[offset+stride], words[offset+2*stride]
+		} else if layerCount == 2 {
+			b = words[offset+stride]
+		}
+		offset += 4 * stride
+		ones, a = addBits(ones, a, b)
+		ones, c = addBits(ones, c, d)
+		twos, a = addBits(twos, a, c)
+		fours, a = fours^a, fours&a
+		eights, a = eights^a, eights&a
+		sixteens, a = sixteens^a, sixteens&a
+		thirtyTwos |= a
+	}
+	const halo = geometry.HaloWidth
+	return [...]uint64{ones >> halo, twos >> halo, fours >> halo, eights >> halo, sixteens >> halo, thirtyTwos >> halo}
+}
+
+// addDigits adds the bit-sliced numbers in addend to those in total, which must have enough digits for the sums.
+func addDigits(total, addend []uint64) {
+	var carry uint64
+	for i, digit := range addend {
+		total[i], carry = addBits(total[i], digit, carry)
+	}
+	for i := len(addend); carry != 0; i++ {
+		total[i], carry = total[i]^carry, total[i]&carry
+	}
+}
+
+// locate returns the x and y of the cell at bit of row.
+func (k blockKey) locate(row, bit int) image.Point {
+	if k.isTransposed {
+		return k.origin.Add(image.Pt(row, bit))
+	}
+	return k.origin.Add(image.Pt(bit, row))
+}
+
+// findBounds returns the bounds of the nonzero counts of p.
+func (p *projectionPlane) findBounds() (bounds image.Rectangle) {
+	for key, block := range p.blocks {
+		var area image.Rectangle // in bits and rows
+		for row := range key.rowCount {
+			if union := bitops.Or(block.digits[row*p.digitCount:][:p.digitCount]); union != 0 {
+				area = area.Union(findWordArea(image.Pt(0, row), union))
+			}
+		}
+		bounds = bounds.Union(image.Rectangle{key.locate(area.Min.Y, area.Min.X), key.locate(area.Max.Y, area.Max.X)})
+	}
+	return bounds
+}
+
+// cropToProjection shrinks the frame from the light cone to the active cells of all cycles.
+func (v *View) cropToProjection() {
+	v.clearFrame()
+	for i := range v.projection.planes {
+		if bounds := v.projection.planes[i].findBounds(); !bounds.Empty() {
+			v.expandFrame(bounds, 0, 0)
 		}
 	}
 }
 
-// addLayers adds imageCount to the count of each active cell in layers, which are results of patch.Rows.
-func (g *countGrid) addLayers(patch *bitgrid.Patch, layers [][]uint64, imageCount uint32) {
-	for row := range layers[0] {
-		sums, union := sumBitPositions(layers, row)
-		firstIndex := g.computeIndex(patch.Locate(row, kernel.Margin))
-		bitStride := g.computeIndex(patch.Locate(row, kernel.Margin+1)) - firstIndex
-		for ; union != 0; union &= union - 1 {
-			bit := bits.TrailingZeros64(union)
-			g.counts[firstIndex+bit*bitStride] += imageCount * uint32(uint8(sums[bit&7]>>(bit&56)))
+// A countGrid is one cycle of a projection as ordinary integers.
+type countGrid struct {
+	bounds image.Rectangle // the bounds of the nonzero counts
+	counts []uint32        // the counts within bounds, in row-major order
+}
+
+// expandPlane sets g to the counts of p. It reuses the memory of g.
+func (g *countGrid) expandPlane(p *projectionPlane) {
+	g.bounds = p.findBounds()
+	width := g.bounds.Dx()
+	g.counts = append(g.counts[:0], make([]uint32, width*g.bounds.Dy())...)
+	for key, block := range p.blocks {
+		bitStride := 1
+		if key.isTransposed {
+			bitStride = width
+		}
+		for row := range key.rowCount {
+			offset := key.locate(row, 0).Sub(g.bounds.Min)
+			firstIndex := offset.Y*width + offset.X
+			for digit, word := range block.digits[row*p.digitCount:][:p.digitCount] {
+				for ; word != 0; word &= word - 1 {
+					g.counts[firstIndex+bits.TrailingZeros64(word)*bitStride] += 1 << digit
+				}
+			}
 		}
 	}
 }
 
-// sumBitPositions counts the layers in which each cell of row is active, with eight counters per word:
-// byte j of sums[i] is the count of cell 8j+i. union has a bit for each cell whose count is nonzero.
-func sumBitPositions(layers [][]uint64, row int) (sums [8]uint64, union uint64) {
-	var s0, s1, s2, s3, s4, s5, s6, s7 uint64 // the compiler does not keep an array in registers
-	for _, rows := range layers {
-		word := rows[row] >> kernel.Margin
-		union |= word
-		s0 += word & lowBitOfEachByte
-		s1 += word >> 1 & lowBitOfEachByte
-		s2 += word >> 2 & lowBitOfEachByte
-		s3 += word >> 3 & lowBitOfEachByte
-		s4 += word >> 4 & lowBitOfEachByte
-		s5 += word >> 5 & lowBitOfEachByte
-		s6 += word >> 6 & lowBitOfEachByte
-		s7 += word >> 7 & lowBitOfEachByte
-	}
-	return [8]uint64{s0, s1, s2, s3, s4, s5, s6, s7}, union
-}
-
-// computeIndex returns the index of cell in counts. It is linear, also for a cell outside the light cone.
-func (g *countGrid) computeIndex(cell image.Point) int {
-	return (cell.Y-g.lightCone.Min.Y)*g.lightCone.Dx() + cell.X - g.lightCone.Min.X
-}
-
-// nonzeroCounts yields each x and y that has active cells, with their number.
-func (g *countGrid) nonzeroCounts() iter.Seq2[image.Point, int64] {
-	return func(yield func(image.Point, int64) bool) {
-		width := g.lightCone.Dx()
-		for index, count := range g.counts {
-			if count != 0 && !yield(g.lightCone.Min.Add(image.Pt(index%width, index/width)), int64(count)) {
+// nonzeroCounts yields each x and y that has active cells, with their number, in row-major order.
+func (g *countGrid) nonzeroCounts(yield func(image.Point, int64) bool) {
+	for y := range g.bounds.Dy() {
+		for x, count := range g.counts[y*g.bounds.Dx():][:g.bounds.Dx()] {
+			if count != 0 && !yield(g.bounds.Min.Add(image.Pt(x, y)), int64(count)) {
 				return
 			}
 		}
 	}
 }
 
-// findMaxCount returns the largest count, or 0 for the grid of an empty start.
+// findMaxCount returns the largest count, or 0 if there is none.
 func (g *countGrid) findMaxCount() int64 {
 	if len(g.counts) == 0 {
 		return 0
@@ -132,12 +269,9 @@ func (g *countGrid) findMaxCount() int64 {
 	return int64(slices.Max(g.counts))
 }
 
-// cropToProjection shrinks the frame from the light cone to the active cells of all cycles.
-func (v *View) cropToProjection() {
-	v.frame = v.applyFixedSpans(bitgrid.Bounds{})
-	for cycle := range v.projection.grids {
-		for cell := range v.projection.grids[cycle].nonzeroCounts() {
-			v.expandFrame(bitgrid.Cell{X: cell.X, Y: cell.Y, Z: v.layers.Z.Min, W: v.layers.W.Min})
-		}
-	}
+// expandLastCycle returns the projection of the last cycle.
+func (v *View) expandLastCycle() *countGrid {
+	grid := new(countGrid)
+	grid.expandPlane(v.projection.findPlane(v.lastCycle))
+	return grid
 }

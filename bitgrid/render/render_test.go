@@ -2,6 +2,7 @@ package render
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
@@ -18,8 +19,8 @@ func TestCaptureRejectsOversizedOutput(t *testing.T) {
 	}{
 		{testCase{diagonal, 0, 4, bitgrid.Layers{}}, PNG, "the picture needs"},
 		{testCase{diagonal, 0, 4, bitgrid.Layers{}}, GIF, "the picture needs"},
-		{testCase{diagonal, 0, 4, selectAllLayers()}, GIF, "the picture needs"},
-		{testCase{glider, 500, 3, selectAllLayers()}, GIF, "501 frames"},
+		{testCase{diagonal, 0, 4, bitgrid.AllLayers()}, GIF, "the picture needs"},
+		{testCase{glider, 500, 3, bitgrid.AllLayers()}, GIF, "501 frames"},
 		{testCase{block, math.MaxInt, 4, bitgrid.Layers{}}, GIF, "the limit is 2000 frames"},
 		{testCase{block, 1, 4, bitgrid.Layers{Z: newSpan(0, math.MaxInt)}}, NPY, "an axis of the array"},
 	} {
@@ -33,8 +34,8 @@ func TestCaptureRejectsInvalidArguments(t *testing.T) {
 	for expectedMessage, c := range map[string]struct {
 		n      int
 		format Format
-	}{"unknown format 6": {1, CSV + 1}, "a single layer, got all z, all w": {1, RLE}, "-5": {-5, GIF}} {
-		_, err := testCase{glider, c.n, 4, selectAllLayers()}.capture(t, c.format, NoSizeLimit())
+	}{"unknown format 7": {1, NPZ + 1}, "a single layer, got all z, all w": {1, RLE}, "-5": {-5, GIF}} {
+		_, err := testCase{glider, c.n, 4, bitgrid.AllLayers()}.capture(t, c.format, NoSizeLimit())
 		if err == nil || !strings.Contains(err.Error(), expectedMessage) {
 			t.Errorf("Capture(n=%d, format %d): %v, expected an error with %q", c.n, c.format, err, expectedMessage)
 		}
@@ -66,9 +67,33 @@ func TestCaptureEnforcesMemoryBudget(t *testing.T) {
 	if testing.Short() {
 		t.Skip("filling the budget takes many seconds under the race detector")
 	}
-	for format, c := range map[Format]testCase{NPY: {glider, 350, 3, selectAllLayers()}, GIF: {glider, 150, 3, selectAllLayers()}} {
+	for format, c := range map[Format]testCase{NPY: {glider, 350, 3, bitgrid.AllLayers()}, GIF: {glider, 150, 3, bitgrid.AllLayers()}} {
 		if err := captureInCountBudget(t, c, format); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "memory budget") {
 			t.Errorf("Capture(%+v, format %d) in the budget of Count: %v, expected ErrTooLarge for the memory budget", c, format, err)
 		}
+	}
+}
+
+func TestRefusalNamesSufficientLayersThatFit(t *testing.T) {
+	limit := SizeLimit{Bytes: 1 << 20, Name: "the test limit"}
+	for n, expectedFit := range map[int]bool{20: true, 30: false} {
+		c := testCase{glider, n, 4, bitgrid.AllLayers()}
+		_, err := c.capture(t, Text, limit)
+		redundant, isRedundant := errors.AsType[*RedundantLayersError](err)
+		if !errors.Is(err, ErrTooLarge) || isRedundant != expectedFit {
+			t.Fatalf("Capture(n=%d): %#v, expected ErrTooLarge, with sufficient layers = %v", n, err, expectedFit)
+		}
+		c.layers = bitgrid.Layers{Z: newSpan(0, n), W: newSpan(0, n)}
+		if _, err := c.capture(t, Text, limit); (err == nil) != expectedFit || isRedundant && redundant.Sufficient != c.layers {
+			t.Errorf("Capture(%+v): %v after the advice %+v, expected success = %v", c, err, redundant, expectedFit)
+		}
+	}
+}
+
+func TestPlaneKeepsCoordinatesOfDistantCells(t *testing.T) {
+	const n = math.MaxInt / 8 * 4 // the glider moves by one cell in four cycles
+	_, got := testCase{glider, n, 2, bitgrid.Layers{}}.render(t, CSV)
+	if expected := fmt.Sprintf("x,y\n%d,%d\n", n/4+1, n/4); !strings.HasPrefix(got.String(), expected) {
+		t.Errorf("CSV of the glider at n=%d:\n%s\nexpected it to begin with:\n%s", n, got, expected)
 	}
 }

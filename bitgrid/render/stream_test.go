@@ -1,15 +1,19 @@
 package render
 
 import (
+	"archive/zip"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"strings"
 	"testing"
 
 	"conwaycubes/bitgrid"
+	"conwaycubes/bitgrid/internal/fixture"
 )
 
 func TestTextMatchesPuzzle(t *testing.T) {
@@ -19,7 +23,7 @@ func TestTextMatchesPuzzle(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if _, got := (testCase{glider, n, dims, selectAllLayers()}).render(t, Text); got.String() != string(expected) {
+			if _, got := (testCase{glider, n, dims, bitgrid.AllLayers()}).render(t, Text); got.String() != string(expected) {
 				t.Errorf("text in %dD at n=%d:\n%s\nexpected:\n%s", dims, n, got, expected)
 			}
 		}
@@ -54,10 +58,8 @@ func TestNPYMatchesReference(t *testing.T) {
 		yCount := spanLength(frame.Y)
 		zCount := spanLength(frame.Z)
 		wCount := spanLength(frame.W)
-		shape := fmt.Sprintf("%d, %d, %d", zCount, yCount, xCount)
-		if c.dims == 4 {
-			shape = fmt.Sprintf("%d, %s", wCount, shape)
-		}
+		lengths := []string{fmt.Sprint(wCount), fmt.Sprint(zCount), fmt.Sprint(yCount), fmt.Sprint(xCount)}
+		shape := strings.Join(lengths[4-c.dims:], ", ")
 		dictionary, elements := splitNPY(t, file.Bytes())
 		if dictionary != "{'descr': '|u1', 'fortran_order': False, 'shape': ("+shape+"), }" || len(elements) != xCount*yCount*zCount*wCount {
 			t.Fatalf("NPY of %+v has %s and %d elements, expected the shape (%s)", c, dictionary, len(elements), shape)
@@ -70,6 +72,17 @@ func TestNPYMatchesReference(t *testing.T) {
 			}
 		}
 		checkCells(t, c, "NPY", got, expected)
+
+		_, archive := c.render(t, NPZ)
+		members := fixture.Must(zip.NewReader(bytes.NewReader(archive.Bytes()), int64(archive.Len())))
+		if !bytes.Equal(fixture.Must(fs.ReadFile(members, "cells.npy")), file.Bytes()) {
+			t.Errorf("cells.npy in the NPZ of %+v differs from the NPY", c)
+		}
+		origin := []int64{int64(frame.W.Min), int64(frame.Z.Min), int64(frame.Y.Min), int64(frame.X.Min)}[4-c.dims:]
+		_, elements = splitNPY(t, fixture.Must(fs.ReadFile(members, "origin.npy")))
+		if !bytes.Equal(elements, fixture.Must(binary.Append(nil, binary.LittleEndian, origin))) {
+			t.Errorf("origin.npy in the NPZ of %+v has the bytes %v, expected %v as int64", c, elements, origin)
+		}
 	}
 }
 
@@ -80,8 +93,12 @@ func TestCSVMatchesReference(t *testing.T) {
 		for _, cell := range c.computeReferenceCells(t)[c.n] {
 			fmt.Fprintf(&expected, "%d,%d,%d,%d\n", cell.X, cell.Y, cell.Z, cell.W)
 		}
-		if _, got := c.render(t, CSV); got.String() != expected.String() {
-			t.Fatalf("CSV of %+v:\n%s\nexpected:\n%s", c, got, &expected)
+		expectedText := expected.String()
+		if c.dims == 2 {
+			expectedText = strings.NewReplacer(",z,w\n", "\n", ",0,0\n", "\n").Replace(expectedText)
+		}
+		if _, got := c.render(t, CSV); got.String() != expectedText {
+			t.Fatalf("CSV of %+v:\n%s\nexpected:\n%s", c, got, expectedText)
 		}
 	}
 }
@@ -96,7 +113,7 @@ func TestStreamsWithoutActiveCells(t *testing.T) {
 	}
 	for shape, c := range map[string]testCase{
 		"(1, 1, 0, 0)": farLayer,
-		"(0, 0, 0)":    {"#", 1, 3, selectAllLayers()},
+		"(0, 0, 0)":    {"#", 1, 3, bitgrid.AllLayers()},
 		"(0, 6, 0, 0)": {"#", 1, 4, bitgrid.Layers{Z: newSpan(-2, 3), W: bitgrid.All()}},
 	} {
 		_, file := c.render(t, NPY)
@@ -106,13 +123,13 @@ func TestStreamsWithoutActiveCells(t *testing.T) {
 	}
 }
 
-func TestSizeLimitIsExact(t *testing.T) {
+func TestSizeEstimateIsCloseAboveOutputSize(t *testing.T) {
 	for _, c := range generateTestCases(11) {
 		for _, format := range []Format{Text, NPY, CSV} {
 			_, output := c.render(t, format)
 			size := uint64(output.Len())
-			if _, err := c.capture(t, format, SizeLimit{size, "the test limit"}); err != nil {
-				t.Errorf("CaptureWithin(%+v, format %d, its size of %d bytes): %v, expected success", c, format, size, err)
+			if _, err := c.capture(t, format, SizeLimit{size*3/2 + maxNPYHeaderBytes, "the test limit"}); err != nil {
+				t.Errorf("CaptureWithin(%+v, format %d, 1.5 times its size of %d bytes): %v, expected success", c, format, size, err)
 			}
 			if _, err := c.capture(t, format, SizeLimit{size - 1, "the test limit"}); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "the test limit") {
 				t.Errorf("CaptureWithin(%+v, format %d, one byte less than %d): %v, expected ErrTooLarge with the limit's name", c, format, size, err)
@@ -128,7 +145,7 @@ type failingWriter struct{}
 func (failingWriter) Write([]byte) (int, error) { return 0, errWriteFailed }
 
 func TestWriteReturnsWriterError(t *testing.T) {
-	for format := range encoders {
+	for format := range layerEncoders {
 		view, _ := testCase{glider, 2, 3, bitgrid.Layers{}}.render(t, format)
 		if err := view.Write(failingWriter{}); !errors.Is(err, errWriteFailed) {
 			t.Errorf("Write(failingWriter) in format %d = %v, expected %v", format, err, errWriteFailed)

@@ -4,45 +4,38 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"strconv"
 
 	"conwaycubes/bitgrid"
 )
 
-// computeTextBytes returns the exact length of the text.
-func (v *View) computeTextBytes() float64 {
+// checkTextSize allows each layer the longest caption, and each row its newline.
+func (v *View) checkTextSize() error {
 	if !v.hasActiveCells {
-		return 0
+		return v.checkStreamSize(0)
 	}
-	zCount := float64(spanLength(v.frame.Z))
-	wCount := float64(spanLength(v.frame.W))
-	// Each layer has a caption and a blank line, except that the last has no blank line.
-	fixedBytes := len("z=\n\n")
-	coordinateBytes := sumDecimalLengths(v.frame.Z) * wCount
-	if !v.is3D {
-		fixedBytes += len(", w=")
-		coordinateBytes += sumDecimalLengths(v.frame.W) * zCount
-	}
-	layerBytes := float64(fixedBytes) + float64(v.frameSize().X+1)*float64(v.frameSize().Y)
-	return layerBytes*zCount*wCount + coordinateBytes - 1
+	size := v.frameSize()
+	caption := v.formatCaption(findLongestCoordinate(v.frame.Z), findLongestCoordinate(v.frame.W))
+	layerBytes := float64(len(caption+"\n\n")) + float64(size.X+1)*float64(size.Y)
+	return v.checkStreamSize(layerBytes * float64(spanLength(v.frame.Z)) * float64(spanLength(v.frame.W)))
 }
 
-// sumDecimalLengths returns the total length of the integers of s in decimal, including minus signs.
-func sumDecimalLengths(s bitgrid.Span) float64 {
-	totalLength := spanLength(s) + max(0, min(s.Max, -1)-s.Min+1)
-	for power := 10; power <= max(s.Max, -s.Min); power *= 10 {
-		totalLength += max(0, s.Max-max(s.Min, power)+1) + max(0, min(s.Max, -power)-s.Min+1)
+// findLongestCoordinate returns the end of s that is longer in decimal.
+func findLongestCoordinate(s bitgrid.Span) int {
+	if len(strconv.Itoa(s.Min)) > len(strconv.Itoa(s.Max)) {
+		return s.Min
 	}
-	return float64(totalLength)
+	return s.Max
 }
-
-func (v *View) checkTextSize() error { return v.checkStreamSize(v.computeTextBytes()) }
 
 func (v *View) writeText(w io.Writer) error {
 	out := bufio.NewWriterSize(w, writeBufferBytes)
 	cells := v.newDenseWriter(out, '.', '#', "\n")
 	separator := ""
 	for key, layer := range v.frameLayers() {
-		fmt.Fprint(out, separator, v.formatCaption(key.z, key.w), "\n")
+		if v.dims > 2 {
+			fmt.Fprint(out, separator, v.formatCaption(key.z, key.w), "\n")
+		}
 		separator = "\n"
 		if err := cells.writeLayer(layer); err != nil {
 			return err

@@ -50,14 +50,14 @@ func newExtraFileError(feature string, paths []string) error {
 
 // forEachFile calls processFile for each of paths in order, and flushes results after each call.
 // An error of processFile is reported through results, and the loop continues. The loop
-// stops, and returns an error, only if results cannot be written or ctx is canceled.
+// stops, and returns an error, only for a usage error, if results cannot be written, or if ctx is canceled.
 func forEachFile(ctx context.Context, paths []string, results *resultWriter, processFile func(path string) error) error {
 	for _, path := range paths {
 		fileErr := processFile(path)
 		if err := results.flush(); err != nil {
 			return err
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || isUsageError(fileErr) {
 			return cmp.Or(fileErr, ctx.Err())
 		}
 		if fileErr != nil {

@@ -21,16 +21,13 @@ type runFlags struct {
 	quiet   bool
 }
 
-// addRunFlags adds the shared flags to command, which supports at most maxDims dimensions.
-func addRunFlags(command *cobra.Command, maxDims int) *runFlags {
+// addRunFlags adds the shared flags to command, which supports minDims to maxDims dimensions.
+func addRunFlags(command *cobra.Command, minDims, maxDims int) *runFlags {
 	f := &runFlags{cycles: 6, options: bitgrid.Options{Dims: 4, Kernel: kernel.Auto}}
 	flags := command.Flags()
 	flags.SortFlags = false
 	flags.VarP(intFlag{&f.cycles, 0, math.MaxInt}, "cycles", "n", "the number of `CYCLES` to run")
-	dimsUsage := fmt.Sprintf("the number of dimensions, `D`, from %d to %d", hyper.MinDims, maxDims)
-	if maxDims == 4 {
-		dimsUsage = "dimensions: `3|4`"
-	}
+	dimsUsage := fmt.Sprintf("the number of dimensions, `D`, from %d to %d", minDims, maxDims)
 	flags.Var(intFlag{&f.options.Dims, hyper.MinDims, hyper.MaxDims}, "dims", dimsUsage)
 	flags.Var(intFlag{&f.options.Threads, 1, math.MaxInt}, "threads", "use at most `K` threads (default all CPUs)")
 	addEnumFlag(command, &f.options.Kernel, "kernel", "instruction set", kernel.Names())
@@ -42,7 +39,8 @@ func addRunFlags(command *cobra.Command, maxDims int) *runFlags {
 }
 
 func (f *runFlags) addWorkDirFlag(command *cobra.Command) {
-	command.Flags().Var((*pathFlag)(&f.options.WorkDir), "work-dir", "keep checkpoints in `DIR`, so that the run can resume and can exceed memory")
+	command.Flags().Var((*pathFlag)(&f.options.WorkDir), "work-dir",
+		"keep checkpoints in `DIR`, so that the run can resume and can exceed memory")
 	cobra.CheckErr(command.MarkFlagDirname("work-dir"))
 }
 

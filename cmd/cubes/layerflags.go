@@ -1,10 +1,10 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
+	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,64 +12,66 @@ import (
 	"github.com/spf13/cobra"
 
 	"conwaycubes/bitgrid"
-	"conwaycubes/bitgrid/pathfmt"
 	"conwaycubes/bitgrid/pattern"
+	"conwaycubes/bitgrid/render"
 )
 
 // layerFlags holds the flags that the commands show and layers share.
 type layerFlags struct {
-	*runFlags
-	layers     bitgrid.Layers
-	outputPath string   // "" for standard output
-	extensions []string // that outputPath may have, without the dot
+	*longRunFlags
+	layers    bitgrid.Layers
+	themeName string
 }
 
-// addLayerFlags adds the run flags, --z, --w and --output to command.
-func addLayerFlags(command *cobra.Command, extensions []string) *layerFlags {
-	f := &layerFlags{runFlags: addRunFlags(command, 4), layers: bitgrid.Layers{Z: bitgrid.All(), W: bitgrid.All()}, extensions: extensions}
+var themesByName = map[string]render.Theme{"dark": render.Dark, "light": render.Light}
+
+// addLayerFlags adds the flags to command, which supports minDims to 4 dimensions.
+func addLayerFlags(command *cobra.Command, minDims int, outputUsage string) *layerFlags {
+	f := &layerFlags{layers: bitgrid.AllLayers(), themeName: "dark"}
+	run := addRunFlags(command, minDims, 4)
 	command.Flags().Var((*spanFlag)(&f.layers.Z), "z", "only the layers at this `Z`, or in a range such as --z=-2..3")
 	command.Flags().Var((*spanFlag)(&f.layers.W), "w", "only the layers at this `W`, or in a range")
-	command.Flags().VarP((*pathFlag)(&f.outputPath), "output", "o", "write to `FILE`, whose extension is one of "+f.formatExtensions())
-	cobra.CheckErr(command.MarkFlagFilename("output", extensions...))
+	addEnumFlag(command, &f.themeName, "theme", "colors of a picture", slices.Sorted(maps.Keys(themesByName)))
+	f.longRunFlags = addLongRunFlags(command, run, outputUsage)
 	return f
 }
 
-func (f *layerFlags) formatExtensions() string { return "." + strings.Join(f.extensions, ", .") }
+func (f *layerFlags) selectTheme() render.Theme { return themesByName[f.themeName] }
 
-// outputExtension returns the extension of outputPath in lower case, without the dot.
-func (f *layerFlags) outputExtension() string {
-	return strings.ToLower(strings.TrimPrefix(filepath.Ext(f.outputPath), "."))
-}
-
-// checkFlags returns a usage error if the flags do not suit command or one another.
-func (f *layerFlags) checkFlags(command *cobra.Command) error {
+// checkLayerFlags returns a usage error if the flags do not suit one another.
+func (f *layerFlags) checkLayerFlags(command *cobra.Command, paths []string) error {
+	dims := f.options.Dims
+	isNonzero := func(span bitgrid.Span) bool { return span != bitgrid.All() && span != bitgrid.Only(0) }
 	switch {
-	case f.outputPath != "" && !slices.Contains(f.extensions, f.outputExtension()):
-		return usageErrorf("-o %s: the extension must be one of %s; text goes to standard output", pathfmt.Quote(f.outputPath), f.formatExtensions())
-	case !f.usesBitgrid():
-		return f.newDimsError(command.Name())
-	case f.options.Dims == 3 && f.layers.W != bitgrid.All() && f.layers.W != bitgrid.Only(0):
-		return usageErrorf("--w %s: there is no w in 3D", (*spanFlag)(&f.layers.W))
+	case dims <= 3 && isNonzero(f.layers.W):
+		return usageErrorf("--w %s: there is no w in %dD", (*spanFlag)(&f.layers.W), dims)
+	case dims == 2 && isNonzero(f.layers.Z):
+		return usageErrorf("--z %s: there is no z in 2D", (*spanFlag)(&f.layers.Z))
 	}
-	return nil
+	return f.checkLongRunFlags(command, paths)
 }
 
-// prepareFiles reads the start at inputPath, and checks that the output file, if any, can be written.
-func (f *layerFlags) prepareFiles(inputPath string) (*pattern.Pattern, error) {
-	start, err := f.readStart(inputPath)
-	if err == nil && f.outputPath != "" {
-		err = checkWritable(f.outputPath, inputPath)
+// runLayerJob calls compute on every rank, under the audit if there is one. Rank 0 then calls write.
+func (f *layerFlags) runLayerJob(
+	ctx context.Context, path string,
+	compute func(context.Context, *pattern.Pattern, bitgrid.Options) error, write func() error,
+) error {
+	if err := f.begin([]string{path}); err != nil {
+		return err
 	}
-	return start, err
-}
-
-// removeWorkDirHint removes from a *bitgrid.MemoryError in err the suggestion of a
-// work directory, which show and layers do not take. It returns err.
-func removeWorkDirHint(err error) error {
-	if memoryErr, ok := errors.AsType[*bitgrid.MemoryError](err); ok {
-		memoryErr.Strips, memoryErr.Disk = 0, 0
-	}
-	return err
+	defer f.output.discard()
+	var auditVerdict string
+	return f.runJob(ctx, path, startJob{
+		compute: func(ctx context.Context, start *pattern.Pattern) (err error) {
+			run := func(options bitgrid.Options) error { return compute(ctx, start, options) }
+			auditVerdict, err = f.runAudited(start, run)
+			return err
+		},
+		finish: func() error {
+			f.printVerdict(path, auditVerdict)
+			return write()
+		},
+	})
 }
 
 // A spanFlag is one integer, or an inclusive range MIN..MAX.

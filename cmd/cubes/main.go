@@ -39,6 +39,13 @@ type usageError struct{ error }
 
 func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+func (e usageError) Unwrap() error { return e.error }
+
+func isUsageError(err error) bool {
+	_, found := errors.AsType[usageError](err)
+	return found
+}
+
 // errReported fails a command that has already printed its error.
 var errReported = errors.New("already reported")
 
@@ -64,13 +71,14 @@ func runCommand(references []verify.Reference) int {
 	root.SetOut(helpOutput)
 	command, err := root.ExecuteContextC(ctx)
 	err = cmp.Or(err, helpOutput.Flush())
-	_, isUsageError := errors.AsType[usageError](err)
 	switch {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil && err != errReported:
 		printSignalError(err)
-	case isUsageError || !started.Load() && !errors.As(err, new(*os.PathError)):
+	case isUsageError(err) && errors.Is(err, errReported):
+		return exitUsage
+	case isUsageError(err) || !started.Load() && !errors.As(err, new(*os.PathError)):
 		printError(err)
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 		return exitUsage

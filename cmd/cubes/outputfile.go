@@ -1,19 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"conwaycubes/bitgrid/pathfmt"
-	"conwaycubes/bitgrid/pattern"
 )
 
 // outputBufferBytes exceeds the output of a series of 10,000 cycles, so a long
@@ -21,125 +18,143 @@ import (
 const outputBufferBytes = 1 << 20
 
 // An outputFile replaces the file at a path atomically. Writes go to a temporary file in the
-// same directory, which is created when the buffer is first flushed and renamed by commit.
+// same directory, which is created when the buffer first overflows and renamed by commit.
 // Until commit succeeds, the file at the path is unchanged.
 type outputFile struct {
-	ctx    context.Context // canceling it removes the temporary file
-	path   string
-	buffer *bufio.Writer
+	ctx  context.Context // canceling it removes the temporary file
+	path string
 
-	temp        *os.File // nil until createTemp
+	buffer     []byte // the output that is not yet in the temporary file
+	hasSpilled bool   // the temporary file has output that is no longer in buffer
+	writeErr   error
+
+	temp        *os.File // nil before createTemp, and once the file has been renamed or kept
 	target      string   // path with symbolic links resolved
 	stopCleanup func() bool
 }
 
 // newOutputFile does not access the file system. The caller must call discard.
 func newOutputFile(ctx context.Context, path string) *outputFile {
-	f := &outputFile{ctx: ctx, path: path}
-	f.buffer = bufio.NewWriterSize(writerFunc(f.writeTemp), outputBufferBytes)
-	return f
+	return &outputFile{ctx: ctx, path: path}
 }
 
-type writerFunc func([]byte) (int, error)
+// checkWritable returns an error if the file cannot be replaced.
+func (f *outputFile) checkWritable() error {
+	defer f.discard()
+	return f.writeTemp([]byte("\n")) // a full disk may still accept an empty file
+}
 
-func (write writerFunc) Write(data []byte) (int, error) { return write(data) }
-
+// Write returns the error of the first failed write from then on.
 func (f *outputFile) Write(data []byte) (int, error) {
-	n, err := f.buffer.Write(data)
-	return n, wrapWriteError(f.path, err)
+	f.buffer = append(f.buffer, data...)
+	if len(f.buffer) > outputBufferBytes {
+		if f.writeErr == nil {
+			f.writeErr = f.writeTemp(f.buffer)
+		}
+		f.buffer = f.buffer[:0]
+		f.hasSpilled = true
+	}
+	if f.writeErr != nil {
+		return 0, wrapWriteError(f.path, f.writeErr)
+	}
+	return len(data), nil
 }
 
-func (f *outputFile) writeTemp(data []byte) (int, error) {
-	if err := f.createTemp(); err != nil {
-		return 0, err
+func (f *outputFile) writeTemp(data []byte) error {
+	if f.temp == nil {
+		if err := f.createTemp(); err != nil {
+			return err
+		}
 	}
-	return f.temp.Write(data)
+	_, err := f.temp.Write(data)
+	return err
 }
 
-// createTemp creates the temporary file unless it exists, with the permissions of the file that it will replace.
-func (f *outputFile) createTemp() (err error) {
-	if f.temp != nil {
-		return nil
-	}
+// createTemp creates the temporary file, with the access rights of the file that it will replace.
+func (f *outputFile) createTemp() error {
+	// Unlike os.CreateTemp, this lets the umask decide the permissions of a new file.
+	mode := fs.FileMode(0o666)
 	existing, err := os.Stat(f.path)
 	if err == nil {
+		mode = 0o600
 		err = checkReplaceable(f.path, existing)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	f.target = resolveSymlinks(f.path)
-	dir, _ := filepath.Split(f.target)
-	// Unlike os.CreateTemp, this lets the umask decide the permissions of a new file.
-	f.temp, err = os.OpenFile(dir+".cubes-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	directory, _ := filepath.Split(f.target)
+	temp, err := os.OpenFile(directory+".cubes-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
+	f.temp = temp
 	// After a signal, the process may exit before the caller's deferred discard runs.
-	f.stopCleanup = context.AfterFunc(f.ctx, f.removeTemp)
+	f.stopCleanup = context.AfterFunc(f.ctx, func() { removeFile(temp) })
 	if existing != nil {
-		_ = f.temp.Chmod(existing.Mode().Perm()) // some file systems have no permissions
+		copyAccess(temp, f.path, existing)
 	}
 	return nil
 }
 
-// commit syncs the written data and renames the temporary file over the target.
-// It fails if an earlier Write failed or the context is canceled.
+// commit syncs the written data and renames the temporary file over the target. It fails if an earlier
+// Write failed or the context is canceled. If only commit fails, its error says where the output is kept.
 func (f *outputFile) commit() error {
-	err := f.createTemp()
+	if err := cmp.Or(f.ctx.Err(), f.writeErr); err != nil {
+		return wrapWriteError(f.path, err)
+	}
+	err := f.writeTemp(f.buffer)
 	if err == nil {
-		err = cmp.Or(f.buffer.Flush(), f.temp.Sync(), f.temp.Close())
+		err = cmp.Or(f.temp.Sync(), f.temp.Close())
 	}
-	if err = cmp.Or(f.ctx.Err(), err); err == nil {
-		err = os.Rename(f.temp.Name(), f.target)
+	if err != nil {
+		return f.keepBuffer(wrapWriteError(f.path, err))
 	}
-	return wrapWriteError(f.path, err)
+	if !f.stopCleanup() {
+		return wrapWriteError(f.path, f.ctx.Err())
+	}
+	tempPath := f.temp.Name()
+	f.temp = nil
+	if err := os.Rename(tempPath, f.target); err != nil {
+		return newKeptError(wrapWriteError(f.path, err), tempPath)
+	}
+	return nil
 }
 
-// discard removes the temporary file. After a successful commit it has no effect.
+// keepBuffer saves the output in the system's temporary directory, if all of it is in the buffer.
+// It returns cause, with the path of that file.
+func (f *outputFile) keepBuffer(cause error) error {
+	if f.hasSpilled {
+		return cause
+	}
+	file, err := os.CreateTemp("", "cubes-*-"+filepath.Base(f.path))
+	if err != nil {
+		return cause
+	}
+	_, err = file.Write(f.buffer)
+	if cmp.Or(err, file.Close()) != nil {
+		removeFile(file)
+		return cause
+	}
+	return newKeptError(cause, file.Name())
+}
+
+func newKeptError(cause error, keptPath string) error {
+	return fmt.Errorf("%w; the result is kept in %s", cause, pathfmt.Quote(keptPath))
+}
+
+// discard removes the temporary file, if there is one.
 func (f *outputFile) discard() {
 	if f.temp != nil {
 		f.stopCleanup()
-		f.removeTemp()
+		removeFile(f.temp)
+		f.temp = nil
 	}
 }
 
-func (f *outputFile) removeTemp() {
-	f.temp.Close()
-	os.Remove(f.temp.Name())
-}
-
-// replaceFile replaces the file at path with the output of write. On any error the file is unchanged.
-func replaceFile(ctx context.Context, path string, write func(io.Writer) error) error {
-	file := newOutputFile(ctx, path)
-	defer file.discard()
-	if err := write(file); err != nil {
-		return err
-	}
-	return file.commit()
-}
-
-// checkWritable returns an error if the file at path cannot be replaced, or is one of
-// inputPaths. Commands call it before a run, so that the run's result is not lost.
-func checkWritable(path string, inputPaths ...string) error {
-	if existing, err := os.Stat(path); err == nil {
-		for _, inputPath := range inputPaths {
-			input, err := os.Stat(inputPath)
-			if inputPath == pattern.Stdin {
-				input, err = os.Stdin.Stat()
-			}
-			if err == nil && os.SameFile(existing, input) {
-				return wrapWriteError(path, errors.New("it is the input"))
-			}
-		}
-	}
-	file := newOutputFile(context.Background(), path)
-	defer file.discard()
-	err := file.createTemp()
-	if err == nil {
-		_, err = file.temp.WriteString("\n") // a full disk may still accept an empty file
-	}
-	return wrapWriteError(path, err)
+func removeFile(file *os.File) {
+	file.Close()
+	os.Remove(file.Name())
 }
 
 // checkReplaceable checks the type and permissions of the existing file at path, which a rename would ignore.
@@ -155,22 +170,6 @@ func checkReplaceable(path string, existing fs.FileInfo) error {
 		return err
 	}
 	return file.Close()
-}
-
-// resolveSymlinks follows the symbolic links in the last element of path, which must not form a loop.
-// Unlike filepath.EvalSymlinks, it also follows a link whose target does not exist.
-func resolveSymlinks(path string) string {
-	for {
-		target, err := os.Readlink(path)
-		if err != nil {
-			return path
-		}
-		// filepath.Join would resolve ".." lexically, which is wrong after a link to a directory.
-		if dir, _ := filepath.Split(path); !filepath.IsAbs(target) {
-			target = dir + target
-		}
-		path = target
-	}
 }
 
 // wrapWriteError returns err with path in place of the temporary file's name, or nil if err is nil.

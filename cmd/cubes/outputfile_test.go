@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -29,6 +31,45 @@ func checkOnlyFile(t *testing.T, path, expected string) {
 	}
 	if entries, err := os.ReadDir(filepath.Dir(path)); len(entries) != 1 {
 		t.Errorf("ReadDir = %v, %v; expected only %s", entries, err, path)
+	}
+}
+
+// replaceFile writes to the destination at path as a command does.
+func replaceFile(ctx context.Context, path string, write func(io.Writer) error) error {
+	output := &destination{path: path}
+	defer output.discard()
+	if err := output.open(ctx, ""); err != nil {
+		return err
+	}
+	if err := write(output); err != nil {
+		return err
+	}
+	return output.commit()
+}
+
+func TestFailedCommitKeepsResult(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	replaceWithDirectory := func(path string) error {
+		return cmp.Or(os.Remove(path), os.MkdirAll(filepath.Join(path, "entry"), 0o700))
+	}
+	for name, c := range map[string]struct {
+		size     int
+		obstruct func(path string) error
+	}{
+		"the rename fails":                  {2 * outputBufferBytes, replaceWithDirectory},
+		"the file is no longer replaceable": {1, replaceWithDirectory},
+		"the directory has been removed":    {1, func(path string) error { return os.RemoveAll(filepath.Dir(path)) }},
+	} {
+		path := createOldFile(t)
+		content := strings.Repeat("x", c.size)
+		err := replaceFile(t.Context(), path, func(w io.Writer) error {
+			io.WriteString(w, content)
+			return c.obstruct(path)
+		})
+		_, keptPath, _ := strings.Cut(fmt.Sprint(err), "; the result is kept in ")
+		if kept, readErr := os.ReadFile(keptPath); readErr != nil || string(kept) != content {
+			t.Errorf("%s: replaceFile = %v, expected the path of a file with all %d bytes", name, err, c.size)
+		}
 	}
 }
 

@@ -11,29 +11,32 @@ import (
 	"conwaycubes/bench/verify"
 	"conwaycubes/bitgrid"
 	"conwaycubes/bitgrid/pathfmt"
+	"conwaycubes/bitgrid/pattern"
 )
 
 // A planCommand is the command plan.
 type planCommand struct {
 	*runFlags
-	asJSON, multipleFiles, audit bool
-	rankCount                    int    // 0 without --ranks
-	separator                    string // printed before the next file's plan
+	asJSON, multipleFiles bool
+	audit, doubleCheck    bool
+	rankCount             int    // 0 without --ranks
+	separator             string // printed before the next file's plan
 }
 
 // A planRecord is one line of plan --json.
 type planRecord struct {
-	File        string  `json:"file"`
-	Dims        int     `json:"dims"`
-	Cycles      int     `json:"cycles"`
-	Kernel      string  `json:"kernel"`
-	Threads     int     `json:"threads"`
-	Memory      uint64  `json:"memory_bytes"`
-	Budget      uint64  `json:"budget_bytes"`
-	Fits        bool    `json:"fits"`
-	CellUpdates float64 `json:"cell_updates"`
-	Seconds     float64 `json:"estimated_seconds"`
-	MaxCycles   int     `json:"max_cycles"`
+	File        string            `json:"file"`
+	Dims        int               `json:"dims"`
+	Cycles      int               `json:"cycles"`
+	Kernel      string            `json:"kernel"`
+	Threads     int               `json:"threads"`
+	Memory      uint64            `json:"memory_bytes"`
+	Budget      uint64            `json:"budget_bytes"`
+	Fits        bool              `json:"fits"`
+	Shortfall   bitgrid.Shortfall `json:"shortfall,omitempty"`
+	CellUpdates float64           `json:"cell_updates"`
+	Seconds     float64           `json:"estimated_seconds"`
+	MaxCycles   int               `json:"max_cycles"`
 
 	Fate       string `json:"fate"`
 	FateCycle  *int   `json:"fate_cycle,omitempty"`
@@ -64,9 +67,10 @@ The exit status is 0 whether or not the run fits.`,
   cubes plan -n 2000 --ranks 8 --json input.txt`,
 		Args: requireFiles,
 	}
-	p := &planCommand{runFlags: addRunFlags(command, 4)}
+	p := &planCommand{runFlags: addRunFlags(command, 3, 4)}
 	asJSON := addJSONFlag(command)
 	command.Flags().BoolVar(&p.audit, "audit", false, "include the memory of an audit")
+	command.Flags().BoolVar(&p.doubleCheck, "double-check", false, "include the second run of a double check")
 	p.addWorkDirFlag(command)
 	const maxRanks = 1 << 16
 	command.Flags().Var(intFlag{&p.rankCount, 1, maxRanks}, "ranks", "plan for `P` MPI ranks, each on a host like this one")
@@ -78,11 +82,18 @@ The exit status is 0 whether or not the run fits.`,
 		if p.multipleFiles && p.options.WorkDir != "" {
 			return newExtraFileError("--work-dir", paths)
 		}
-		return printForEachFile(command.Context(), paths, p.startProgressBar(len(paths), false), func(path string) (string, error) {
-			return p.planFile(command.Context(), path)
-		})
+		ctx := command.Context()
+		bar := p.startProgressBar(len(paths), false)
+		return printForEachFile(ctx, paths, bar, func(path string) (string, error) { return p.planFile(ctx, path) })
 	}
 	return command
+}
+
+// A costEstimate is a plan, with the results of the calls that complete it.
+type costEstimate struct {
+	bitgrid.Plan
+	rankMemory []uint64
+	seconds    float64
 }
 
 // planFile returns the formatted plan for the start at path.
@@ -91,32 +102,86 @@ func (p *planCommand) planFile(ctx context.Context, path string) (string, error)
 	if err != nil {
 		return "", err
 	}
+	estimate, err := p.estimateCost(ctx, start)
+	if err != nil {
+		return "", pathfmt.WrapError(path, err)
+	}
+	if p.asJSON {
+		return formatJSONLine(p.newRecord(path, estimate)), nil
+	}
+	return p.formatText(path, estimate), nil
+}
+
+func (p *planCommand) estimateCost(ctx context.Context, start *pattern.Pattern) (total costEstimate, err error) {
 	options := p.options
 	if p.audit {
 		options = verify.Audit{Start: start, Cycles: p.cycles, Options: options}.PlanOptions()
 	}
-	plan, rankMemory, err := bitgrid.NewPlanForRanks(ctx, start, p.cycles, max(p.rankCount, 1), options)
+	rankCount := max(p.rankCount, 1)
+	if !p.doubleCheck {
+		total.Plan, total.rankMemory, err = bitgrid.NewPlanForRanks(ctx, start, p.cycles, rankCount, options)
+		if err == nil {
+			total.seconds, err = total.EstimateSeconds(ctx)
+		}
+		return total, err
+	}
+	check := verify.DoubleCheck{Start: start, Cycles: p.cycles, Options: options}
+	plans, rankMemory, err := check.NewPlans(ctx, rankCount)
 	if err != nil {
-		return "", pathfmt.WrapError(path, err)
+		return total, err
 	}
-	seconds, err := plan.EstimateSeconds(ctx)
-	if p.asJSON {
-		return formatJSONLine(p.newRecord(path, plan, rankMemory, seconds)), err
+	var estimates [len(plans)]costEstimate
+	for i, plan := range plans {
+		estimates[i] = costEstimate{Plan: plan, rankMemory: rankMemory[i]}
+		if estimates[i].seconds, err = plan.EstimateSeconds(ctx); err != nil {
+			return total, err
+		}
 	}
-	return p.formatText(path, plan, rankMemory, seconds), err
+	return addConsecutiveRuns(estimates[0], estimates[1]), nil
 }
 
-func (p *planCommand) newRecord(path string, plan bitgrid.Plan, rankMemory []uint64, seconds float64) planRecord {
-	record := planRecord{File: path, Dims: p.options.Dims, Cycles: p.cycles, Kernel: plan.Kernel, Threads: plan.Threads, Memory: plan.Memory,
-		Budget: plan.Budget, Fits: plan.Fits(), CellUpdates: plan.CellUpdates, Seconds: seconds, MaxCycles: plan.MaxCycles, Fate: "unsettled",
-		DeviceMemory: plan.DeviceMemory, DeviceBudget: plan.DeviceBudget}
+// addConsecutiveRuns returns the cost of two runs. Its memory is that of one that does not fit, or else of the larger.
+func addConsecutiveRuns(first, second costEstimate) costEstimate {
+	total := first
+	if first.Fits() && (!second.Fits() || second.Memory > first.Memory) {
+		total = second
+	}
+	total.Disk = max(first.Disk, second.Disk)
+	total.MaxCycles = min(first.MaxCycles, second.MaxCycles)
+	total.CellUpdates = first.CellUpdates + second.CellUpdates
+	total.seconds = first.seconds + second.seconds
+	if total.Strips > 0 {
+		total.Strips = first.Strips + second.Strips
+		total.Traffic = first.Traffic + second.Traffic
+	}
+	return total
+}
+
+func (p *planCommand) newRecord(path string, plan costEstimate) planRecord {
+	record := planRecord{
+		File:         path,
+		Dims:         p.options.Dims,
+		Cycles:       p.cycles,
+		Kernel:       plan.Kernel,
+		Threads:      plan.Threads,
+		Memory:       plan.Memory,
+		Budget:       plan.Budget,
+		Fits:         plan.Fits(),
+		Shortfall:    plan.Shortfall,
+		CellUpdates:  plan.CellUpdates,
+		Seconds:      plan.seconds,
+		MaxCycles:    plan.MaxCycles,
+		Fate:         "unsettled",
+		DeviceMemory: plan.DeviceMemory,
+		DeviceBudget: plan.DeviceBudget,
+	}
 	if fate := plan.Fate; fate.Settles {
 		record.Fate = "freezes"
-		record.FateCycle = &fate.Cycle
-		record.FateActive = &fate.Active
 		if fate.Active == 0 {
 			record.Fate = "dies"
 		}
+		record.FateCycle = &fate.Cycle
+		record.FateActive = &fate.Active
 	}
 	if p.options.WorkDir != "" {
 		record.Strips = &plan.Strips
@@ -126,14 +191,14 @@ func (p *planCommand) newRecord(path string, plan bitgrid.Plan, rankMemory []uin
 	if p.rankCount > 0 {
 		record.Strips = &plan.Strips
 		record.Ranks = p.rankCount
-		record.RankMemory = rankMemory
-		record.Traffic = &plan.Traffic
+		record.RankMemory = plan.rankMemory
 		record.RankDeviceMemory = plan.RankDeviceMemory()
+		record.Traffic = &plan.Traffic
 	}
 	return record
 }
 
-func (p *planCommand) formatText(path string, plan bitgrid.Plan, rankMemory []uint64, seconds float64) string {
+func (p *planCommand) formatText(path string, plan costEstimate) string {
 	var text strings.Builder
 	addRow := func(name string, value ...any) { fmt.Fprintf(&text, "%-13s %s", name, fmt.Sprintln(value...)) }
 	if p.multipleFiles {
@@ -143,7 +208,9 @@ func (p *planCommand) formatText(path string, plan bitgrid.Plan, rankMemory []ui
 	}
 	addRow("kernel", plan.Kernel)
 	addRow("threads", plan.Threads)
-	if p.options.WorkDir != "" || p.rankCount > 0 {
+	// If no division into strips fits, their number, their files and their messages are unknown.
+	hasPartition := plan.Strips > 0 || plan.Fits()
+	if hasPartition && (p.options.WorkDir != "" || p.rankCount > 0) {
 		addRow("strips", plan.Strips)
 	}
 	addMemoryRows := func(name string, maxBytes uint64, rankBytes []uint64) {
@@ -152,22 +219,29 @@ func (p *planCommand) formatText(path string, plan bitgrid.Plan, rankMemory []ui
 			addRow(fmt.Sprint("  rank ", rank), bitgrid.FormatBytes(rankBytes[rank]))
 		}
 	}
-	addMemoryRows("peak memory", plan.Memory, rankMemory)
+	addMemoryRows("peak memory", plan.Memory, plan.rankMemory)
 	addRow("budget", bitgrid.FormatBytes(plan.Budget))
 	if p.options.Device != nil {
 		addMemoryRows("device memory", plan.DeviceMemory, plan.RankDeviceMemory())
 		addRow("device budget", bitgrid.FormatBytes(plan.DeviceBudget))
 	}
 	if p.options.WorkDir != "" {
-		addRow("disk", "about", bitgrid.FormatBytes(plan.Disk))
-		addRow("free disk", formatFreeDisk(plan))
+		if hasPartition {
+			addRow("disk", bitgrid.QualifyBytes("about ", plan.Disk))
+		}
+		addRow("free disk", formatFreeDisk(plan.Plan))
 	}
-	if p.rankCount > 0 {
-		addRow("traffic", "about", bitgrid.FormatBytes(plan.Traffic))
+	if hasPartition && p.rankCount > 0 {
+		addRow("traffic", bitgrid.QualifyBytes("about ", plan.Traffic))
 	}
-	addRow("fits", map[bool]string{true: "yes", false: "no"}[plan.Fits()])
+	if plan.Fits() {
+		addRow("fits", "yes")
+	} else {
+		addRow("fits", "no")
+		addRow("short of", plan.Shortfall)
+	}
 	addRow("cell updates", fmt.Sprintf("%.3g", plan.CellUpdates))
-	addRow("time", "about", formatDuration(seconds))
+	addRow("time", "about", formatDuration(plan.seconds))
 	addRow("largest n", formatMaxCycles(plan.MaxCycles))
 	addRow("fate", plan.Fate)
 	return text.String()

@@ -13,6 +13,7 @@ import (
 	"conwaycubes/bench/reference"
 	"conwaycubes/bench/verify"
 	"conwaycubes/bitgrid"
+	"conwaycubes/bitgrid/hyper"
 	"conwaycubes/bitgrid/pathfmt"
 	"conwaycubes/kernel"
 )
@@ -28,7 +29,7 @@ exits 1. For more cycles than the reference can run, use count --audit.`,
   cubes verify --reference sparse --dims 3 a.txt b.rle`,
 		Args: requireFiles,
 	}
-	flags := addRunFlags(command, reference.MaxDims)
+	flags := addRunFlags(command, hyper.MinDims, reference.MaxDims)
 	asJSON := addJSONFlag(command)
 	var referenceNames []string
 	for _, r := range references {
@@ -81,8 +82,11 @@ func verifyFile(ctx context.Context, path string, solver verify.Reference, flags
 		return verifyRecord{}, err
 	}
 	result, err := verify.Run(ctx, start, flags.cycles, solver, flags.options)
-	if _, refused := errors.AsType[*bitgrid.MemoryError](err); refused && flags.usesBitgrid() {
-		err = fmt.Errorf("%w; to check a longer run, use count --audit", removeWorkDirHint(err))
+	if memoryErr, refused := errors.AsType[*bitgrid.MemoryError](err); refused && flags.usesBitgrid() {
+		// The command takes no work directory.
+		memoryErr.Strips = 0
+		memoryErr.Disk = 0
+		err = fmt.Errorf("%w; to check a longer run, use count --audit", err)
 	}
 	record := verifyRecord{path, flags.options.Dims, flags.cycles, result.Active, solver.Name, result.Reference.Seconds(), nil}
 	for _, k := range result.Kernels {

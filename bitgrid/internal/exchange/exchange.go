@@ -1,4 +1,5 @@
 // Package exchange transfers the segments of a boundary between two ranks, as messages.
+// It also transfers streams of bytes, for the states of observers.
 //
 // Each endpoint has a fixed number of segment buffers, and a goroutine that transfers
 // segments while the workers compute. The receiver requests a segment when it has a
@@ -20,6 +21,7 @@ import (
 const (
 	requestTag = ranks.FirstFreeTag + iota
 	segmentTag
+	streamTag
 )
 
 // A Config describes one endpoint.

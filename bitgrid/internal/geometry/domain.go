@@ -69,6 +69,36 @@ func (d *Domain) FirstCycleOfColumn(column int) int {
 // FirstCycleOfRow returns the first cycle whose light cone contains row.
 func (d *Domain) FirstCycleOfRow(row int) int { return max(0, (row-d.Height+2)>>1) }
 
+// CountCyclesBeforeColumn returns the number of cycles in which column does not exist.
+// The counts of those cycles are final once the earlier columns have been computed.
+func (d *Domain) CountCyclesBeforeColumn(column int) int {
+	if column >= d.ColumnCount(d.Cycles) {
+		return d.Cycles + 1
+	}
+	return d.FirstCycleOfColumn(column)
+}
+
+// CountCyclesBeforeRow is CountCyclesBeforeColumn for a row.
+func (d *Domain) CountCyclesBeforeRow(row int) int { return min(d.FirstCycleOfRow(row), d.Cycles+1) }
+
+// ComputeArea returns the x and y of columns at cycle, which may be past d.Cycles if the last cycle is steady.
+// It is practically unbounded on each side that has no other column.
+func (d *Domain) ComputeArea(columns Strip, cycle int) image.Rectangle {
+	const unbounded = 1 << 28
+	minX, endX := -unbounded, unbounded
+	if columns.First > 0 {
+		minX = columns.First * ColumnCells
+	}
+	if columns.End < d.FullStrip().End {
+		endX = columns.End * ColumnCells
+	}
+	cycle = min(cycle, d.Cycles)
+	return image.Rectangle{
+		Min: image.Pt(d.Unskew(cycle, minX, -unbounded)),
+		Max: image.Pt(d.Unskew(cycle, endX, unbounded)),
+	}
+}
+
 // CountBands returns the number of bands of bandRows rows that cover the last cycle.
 func (d *Domain) CountBands(bandRows int) int { return CeilDiv(d.RowCount(d.Cycles), bandRows) }
 

@@ -5,28 +5,38 @@ import "conwaycubes/bitgrid/internal/geometry"
 // A countAccumulator adds up the strips' counts on rank 0, and reports each cycle once its count is final.
 type countAccumulator struct {
 	domain       *geometry.Domain
-	counts       []int64 // indexed by cycle; the sum over the columns computed so far
+	counts       []int64 // each cycle's sum over the rounds that have ended
 	onCount      func(cycle int, active int64) error
 	nextToReport int // the first cycle that has not been passed to onCount
 }
 
-// reportFinalCounts passes to onCount the unreported cycles up to lastCycle that have no column from endColumn on.
-func (a *countAccumulator) reportFinalCounts(endColumn, lastCycle int) error {
-	for ; a.nextToReport <= lastCycle && a.domain.ColumnCount(a.nextToReport) <= endColumn; a.nextToReport++ {
-		if err := a.onCount(a.nextToReport, a.counts[a.nextToReport]); err != nil {
+func newCountAccumulator(domain *geometry.Domain, firstCycle int, onCount func(int, int64) error) countAccumulator {
+	return countAccumulator{
+		domain:       domain,
+		counts:       make([]int64, domain.Cycles+1),
+		onCount:      onCount,
+		nextToReport: firstCycle,
+	}
+}
+
+// reportIfFinal reports cycle if it is the next one, and has no column from endColumn on.
+// pendingCount is its part in the current round, which addCounts has not added yet.
+func (a *countAccumulator) reportIfFinal(endColumn, cycle int, pendingCount int64) error {
+	if cycle != a.nextToReport || cycle >= a.domain.CountCyclesBeforeColumn(endColumn) {
+		return nil
+	}
+	a.nextToReport++
+	return a.onCount(cycle, a.counts[cycle]+pendingCount)
+}
+
+// reportFinalCounts reports all remaining cycles that have no column from endColumn on.
+func (a *countAccumulator) reportFinalCounts(endColumn int) error {
+	for cycle := a.nextToReport; cycle < len(a.counts); cycle++ {
+		if err := a.reportIfFinal(endColumn, cycle, 0); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// selectFinalCounts returns the prefix of a.counts whose cycles have no column from endColumn on.
-func (a *countAccumulator) selectFinalCounts(endColumn int) []int64 {
-	cycleCount := 0
-	for cycleCount < len(a.counts) && a.domain.ColumnCount(cycleCount) <= endColumn {
-		cycleCount++
-	}
-	return a.counts[:cycleCount]
 }
 
 // addCounts adds each element of stripCounts, which is indexed by cycle.
@@ -37,5 +47,3 @@ func (a *countAccumulator) addCounts(stripCounts [][]int64) {
 		}
 	}
 }
-
-func (a *countAccumulator) lastCount() int64 { return a.counts[len(a.counts)-1] }

@@ -6,18 +6,18 @@ import (
 
 	"conwaycubes/bitgrid/internal/boundary"
 	"conwaycubes/bitgrid/internal/engine"
-	"conwaycubes/bitgrid/internal/probe"
 	"conwaycubes/bitgrid/internal/workdir"
 	"conwaycubes/bitgrid/pathfmt"
+	"conwaycubes/bitgrid/ranks"
 )
 
 // An executionPlan is what rank 0 broadcasts. It has no tuning: each rank's engine chooses its own within Limits.
 type executionPlan struct {
-	Identity          workdir.Identity
+	Identity          workdir.Identity // zero in a single process
 	FirstCountedCycle int
 	Sweep             SweepInfo
 	Rounds            []engine.Round
-	Limits            []engine.Limits // of each rank that has a strip
+	Limits            []engine.Limits // the limits of each rank that has a strip
 
 	// These fields are zero unless the rounds are committed to a work directory.
 	Run    boundary.RunID
@@ -34,20 +34,27 @@ func (j *Job) newIdentity() workdir.Identity {
 	return workdir.NewIdentity(j.Start, dims, j.Domain.Cycles)
 }
 
-// newExecutionPlan plans the job on rank 0. dir is nil without a work directory.
-// If the job will write to dir, it locks it.
-func (p *planner) newExecutionPlan(ctx context.Context, identity workdir.Identity, dir *workdir.Dir, callbacks *Callbacks) (*executionPlan, error) {
-	j := p.job
-	plan, err := p.buildPlanAndLock(ctx, dir)
+// createPlan plans the job on rank 0, and reserves that rank's memory. dir is nil without a work directory.
+func (r *runner) createPlan(ctx context.Context, p *planner, dir *workdir.Dir) error {
+	j := r.job
+	plan, err := r.admitAndLock(ctx, p, dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	result := &executionPlan{Identity: identity, Rounds: plan.Rounds,
-		Sweep: SweepInfo{Domain: j.Domain, FirstColumn: j.Domain.FullStrip().End, SpareBytes: plan.Budget - plan.Memory}}
+	r.plan = &executionPlan{Rounds: plan.Rounds}
+	if j.Ranks != nil {
+		r.plan.Identity = j.newIdentity()
+	}
 	for _, rank := range plan.Ranks {
-		result.Limits = append(result.Limits, rank.Limits)
+		r.plan.Limits = append(r.plan.Limits, rank.Limits)
 	}
-	sweep := &result.Sweep
+	r.plan.Sweep = SweepInfo{
+		Domain:      j.Domain,
+		RunCycles:   j.Domain.Cycles,
+		FirstColumn: j.Domain.FullStrip().End,
+		SpareBytes:  plan.SpareBytes,
+	}
+	sweep := &r.plan.Sweep
 	if len(plan.Rounds) > 0 {
 		first := plan.firstStrip()
 		sweep.Domain = first.spec.Domain
@@ -56,36 +63,56 @@ func (p *planner) newExecutionPlan(ctx context.Context, identity workdir.Identit
 		sweep.TileW = first.footprint.TileW
 	}
 	if dir != nil && !plan.endsBefore(j.Domain.Cycles) {
-		checkpoint := dir.Checkpoint
-		result.Run = checkpoint.RunID()
-		result.Writer = dir.Writer
-		sweep.ResumedCount = checkpoint.Counts[j.Domain.Cycles]
-		sweep.Checked = checkpoint.Audit.CheckTotals
-		sweep.UncheckedFraction = j.computeUncheckedFraction(checkpoint)
-	} else if callbacks.CheckRound == nil {
+		r.adoptWorkDir(dir)
+	} else if r.callbacks.CheckRound == nil {
 		// Only a checkpoint and a check need the counts of all cycles.
-		result.FirstCountedCycle = min(callbacks.FirstCountedCycle, sweep.Domain.Cycles)
+		r.plan.FirstCountedCycle = min(r.callbacks.FirstCountedCycle, sweep.Domain.Cycles)
 	}
-	return result, nil
+	return nil
 }
 
-// buildPlanAndLock returns a plan that fits and that continues from the checkpoint of dir, if dir is non-nil.
-func (p *planner) buildPlanAndLock(ctx context.Context, dir *workdir.Dir) (Plan, error) {
-	if dir == nil {
-		return p.buildFittingPlan(ctx)
+// adoptWorkDir makes r.plan continue from the checkpoint of dir, and commit to dir.
+func (r *runner) adoptWorkDir(dir *workdir.Dir) {
+	checkpoint := dir.Checkpoint
+	r.dir = dir
+	r.plan.Run = checkpoint.RunID()
+	r.plan.Writer = dir.Writer
+	sweep := &r.plan.Sweep
+	sweep.RunCycles = checkpoint.Cycles
+	sweep.ResumedCount = checkpoint.Counts[r.job.Domain.Cycles]
+	sweep.Checked = checkpoint.Audit.CheckTotals
+	sweep.UncheckedFraction = r.job.computeUncheckedFraction(checkpoint)
+	sweep.Settings = map[string]string{}
+	for _, record := range checkpoint.States {
+		sweep.Settings[record.Name] = record.Settings
 	}
-	buildPlan := func() (Plan, error) {
+}
+
+// admitAndLock admits the job, continuing from the checkpoint of dir if dir is non-nil.
+// If the job will write to dir, it locks it.
+func (r *runner) admitAndLock(ctx context.Context, p *planner, dir *workdir.Dir) (Plan, error) {
+	admit := func() (Plan, error) {
+		if err := r.checkSavedStates(dir); err != nil {
+			return Plan{}, err
+		}
 		withDir, err := p.withWorkDir(dir)
 		if err != nil {
 			return Plan{}, err
 		}
-		return withDir.buildFittingPlan(ctx)
+		refuse := func(plan Plan) error { return withDir.refuseSweep(plan) }
+		return withDir.admit(ctx, &r.reservation, refuse)
 	}
-	// A new run that does not fit, or that reaches a steady state, must not create the directory.
+	if dir == nil {
+		return admit()
+	}
+	// A run that is refused, or that reaches a steady state, must neither create nor modify the directory.
 	if dir.Checkpoint == nil {
-		if plan, err := buildPlan(); err != nil || plan.endsBefore(p.job.Domain.Cycles) {
+		if plan, err := admit(); err != nil || plan.endsBefore(r.job.Domain.Cycles) {
 			return plan, err
 		}
+		r.reservation.Release()
+	} else if err := r.checkSavedStates(dir); err != nil {
+		return Plan{}, err
 	}
 	if dir.IsFinished() {
 		dir.CleanUpFinished()
@@ -93,37 +120,35 @@ func (p *planner) buildPlanAndLock(ctx context.Context, dir *workdir.Dir) (Plan,
 		return Plan{}, err
 	}
 	// Another process may have advanced the checkpoint before the lock was acquired.
-	return buildPlan()
+	return admit()
 }
 
-// buildFittingPlan is buildPlan, with an error if the plan does not fit.
-func (p *planner) buildFittingPlan(ctx context.Context) (Plan, error) {
-	plan, err := p.buildPlan(ctx, probe.MaxBytes)
-	switch {
-	case err != nil || plan.Fits():
-		return plan, err
-	case plan.ReadOnly:
-		return plan, p.workDir.usage.WriteError
+// receivePlan gets the plan of rank 0 on another rank, checks that it is
+// for the same run and the same work directory, and reserves this rank's memory.
+func (r *runner) receivePlan(ctx context.Context) (err error) {
+	j := r.job
+	r.rank = j.Ranks.Rank()
+	if r.plan, err = ranks.Broadcast(ctx, j.Ranks, r.plan); err != nil {
+		return err
 	}
-	return plan, p.newAdmissionError(plan)
-}
-
-// acceptExecutionPlan returns an error if plan is for another run than that of this rank, which is not rank 0.
-// It returns this rank's view of the work directory, or nil if plan does not use one.
-func (j *Job) acceptExecutionPlan(plan *executionPlan, identity workdir.Identity) (*workdir.Dir, error) {
-	if err := plan.Identity.CheckEqual(identity); err != nil {
-		return nil, fmt.Errorf("this rank was given %w", err)
+	if err := r.plan.Identity.CheckEqual(j.newIdentity()); err != nil {
+		return fmt.Errorf("this rank was given %w", err)
 	}
-	if rootOrigin := plan.Sweep.Domain.Origin; rootOrigin != j.Domain.Origin {
-		return nil, fmt.Errorf("start origin %v differs from origin %v on rank 0", j.Domain.Origin, rootOrigin)
+	if rootOrigin := r.plan.Sweep.Domain.Origin; rootOrigin != j.Domain.Origin {
+		return fmt.Errorf("start origin %v differs from origin %v on rank 0", j.Domain.Origin, rootOrigin)
 	}
-	if !plan.usesWorkDir() {
-		return nil, nil
+	if r.plan.usesWorkDir() {
+		if r.dir, err = j.inspectWorkDir(); err != nil {
+			return err
+		}
+		// With a different directory, rank 0 would commit a checkpoint whose boundary it cannot read.
+		if r.dir.Checkpoint == nil || r.dir.Checkpoint.RunID() != r.plan.Run {
+			return fmt.Errorf("the work directory %s is not the one that rank 0 has; "+
+				"it must be on a shared file system", pathfmt.Quote(j.WorkDir))
+		}
 	}
-	// With a different directory, rank 0 would commit a checkpoint whose boundary it cannot read.
-	dir, err := j.inspectWorkDir(identity)
-	if err == nil && (dir.Checkpoint == nil || dir.Checkpoint.RunID() != plan.Run) {
-		err = fmt.Errorf("the work directory %s is not the one that rank 0 has; it must be on a shared file system", pathfmt.Quote(j.WorkDir))
+	if r.rank >= len(r.plan.Limits) {
+		return nil // this rank has no strip
 	}
-	return dir, err
+	return r.reserveForRank()
 }

@@ -156,3 +156,9 @@ func drawSizes(random *rand.Rand) (sizes boundary.Sizes) {
 	}
 	return sizes
 }
+
+// planForRanks returns the parts of ForecastForRanks that the tests compare.
+func (j Job) planForRanks(t *testing.T, rankCount int) (plan Plan, maxCycles int, err error) {
+	forecast, err := j.ForecastForRanks(t.Context(), rankCount)
+	return forecast.Plan, forecast.MaxCycles, err
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sort"
 
 	"conwaycubes/bitgrid/internal/costmodel"
 	"conwaycubes/bitgrid/internal/engine"
@@ -13,9 +12,6 @@ import (
 	"conwaycubes/bitgrid/internal/probe"
 	"conwaycubes/bitgrid/internal/workdir"
 )
-
-// minProbedCellUpdates is the size of run, about a tenth of a second on the CPU, from which a probe is worth its time.
-const minProbedCellUpdates = 2e10
 
 // A footprintFunc is engine.Engine.EstimateFootprint, or its equivalent for a box.
 type footprintFunc func(engine.StripSpec, engine.Limits) engine.Footprint
@@ -35,94 +31,152 @@ type workDirState struct {
 }
 
 // newLocalPlanner returns a planner for this process alone, without a work directory.
-func (j *Job) newLocalPlanner(estimateFootprint footprintFunc, budget uint64) planner {
-	return planner{j, estimateFootprint, []rankInfo{j.newRankInfo(budget, j.ThreadCount(), 1)}, nil}
+func (j *Job) newLocalPlanner(estimateFootprint footprintFunc) (planner, error) {
+	hostBudget, err := j.readHostBudget()
+	return planner{
+		job:               new(*j), // only the copy escapes
+		estimateFootprint: estimateFootprint,
+		ranks:             []rankInfo{j.newRankInfo(hostBudget, noSharing)},
+	}, err
 }
 
-// withWorkDir returns p with the current state of dir.
-func (p planner) withWorkDir(dir *workdir.Dir) (_ planner, err error) {
-	p.workDir = new(workDirState)
+// withWorkDir returns p with the current state of dir, or unchanged if dir is nil.
+func (p planner) withWorkDir(dir *workdir.Dir) (planner, error) {
+	if dir == nil {
+		return p, nil
+	}
+	usage, err := dir.QueryUsage()
+	p.workDir = &workDirState{usage: usage}
 	if dir.Checkpoint != nil {
 		p.workDir.checkpoint = *dir.Checkpoint
 	}
-	p.workDir.usage, err = dir.QueryUsage()
-	if p.workDir.usage.InMemory {
+	if usage.InMemory {
 		// A plan includes all files in memory, so the existing ones are added back to the budgets.
 		p.ranks = slices.Clone(p.ranks)
 		for i := range p.ranks {
-			budget := p.ranks[i].Budget + p.workDir.usage.Used/uint64(len(p.ranks))
+			budget := p.ranks[i].Budget + usage.Used/uint64(len(p.ranks))
 			p.ranks[i].Budget = min(budget, cmp.Or(p.job.MaxMemory, budget))
 		}
 	}
 	return p, err
 }
 
+func (p *planner) isResuming() bool { return p.workDir != nil && p.workDir.checkpoint.NextColumn > 0 }
+
 // newLimits returns the limits of a sweep of the given cycles on rank, whose budget also holds fileBytes.
 func (p *planner) newLimits(rank, cycles int, fileBytes uint64) engine.Limits {
 	r := &p.ranks[rank]
-	return engine.Limits{HostBytes: p.job.availableBytes(r.Budget-min(r.Budget, fileBytes), cycles), DeviceBytes: r.DeviceBudget,
-		ThreadCount: r.ThreadCount, HostThreadCount: r.HostThreadCount, HasTaps: p.job.ObserverBytes != nil}
+	return engine.Limits{
+		HostBytes:       p.job.availableBytes(r.Budget-min(r.Budget, fileBytes), cycles),
+		DeviceBytes:     r.DeviceBudget,
+		ThreadCount:     r.ThreadCount,
+		HostThreadCount: r.HostThreadCount,
+		HasTaps:         p.job.ObserverBytes != nil,
+	}
 }
 
-// buildPlan plans the job. If the run is long or does not fit, it probes the
-// start in at most maxProbeBytes, and omits the cycles after a steady state.
-func (p *planner) buildPlan(ctx context.Context, maxProbeBytes uint64) (Plan, error) {
-	j, budget := p.job, p.ranks[0].Budget
+// isWorthProbing reports whether the run takes more than about a tenth of a second on the CPU.
+func (j *Job) isWorthProbing() bool {
+	const minCellUpdates = 2e10
+	return j.Domain.CellUpdates() >= minCellUpdates
+}
+
+// buildPlan plans the job. If the run is long or does not fit, it probes
+// the start, and omits the cycles after a steady state.
+func (p *planner) buildPlan(ctx context.Context) (Plan, error) {
+	j := p.job
 	plan := p.planCycles(j.Domain.Cycles)
-	if plan.Fits() && j.Domain.CellUpdates() < minProbedCellUpdates || p.workDir != nil && p.workDir.checkpoint.NextColumn > 0 {
-		return plan, nil
+	var fate probe.Result
+	if !p.isResuming() && (!plan.Fits() || j.isWorthProbing()) {
+		// The probe uses no more memory than the run would.
+		maxBytes := uint64(engine.Unlimited)
+		if len(plan.Rounds) > 0 {
+			maxBytes = engine.AddBytes(plan.Memory, plan.DeviceMemory)
+		}
+		var err error
+		if fate, err = p.runProbe(ctx, maxBytes); err != nil {
+			return Plan{}, err
+		}
 	}
-	// The probe uses no more memory than the run would.
-	fate, err := p.runProbe(ctx, min(maxProbeBytes, j.availableBytes(min(engine.AddBytes(plan.Memory, plan.DeviceMemory), budget), 0)))
 	plan.Fate = fate
 	if plan.endsBefore(j.Domain.Cycles) {
+		freeDisk := plan.FreeDisk
 		plan = p.planSingleStrip(fate.Cycle)
 		plan.Fate = fate
+		plan.FreeDisk = freeDisk
+	}
+	if !plan.Fits() && len(plan.Rounds) == 0 && plan.Memory == 0 {
+		p.setNeeds(&plan)
 	}
 	if plan.Fits() && len(plan.Ranks) > 0 && fate.PeakBytes > 0 {
 		plan.Ranks[0].Memory = max(plan.Ranks[0].Memory, j.peakBytes(fate.PeakBytes, 0))
 		p.summarizeRanks(&plan)
 	}
-	return plan, err
+	return plan, nil
 }
 
-func (p *planner) runProbe(ctx context.Context, maxBytes uint64) (probe.Result, error) {
+// runProbe probes the start on rank 0, within its budget and a peak of maxPeakBytes for the process.
+func (p *planner) runProbe(ctx context.Context, maxPeakBytes uint64) (probe.Result, error) {
+	j := p.job
+	limits := p.newLimits(0, 0, 0)
+	limits.HostBytes = min(limits.HostBytes, j.availableBytes(maxPeakBytes, 0), probe.MaxBytes)
+	if j.BatchBudget > 0 {
+		limits.HostBytes = min(limits.HostBytes, SmallBytes)
+	}
 	var reservation memory.Reservation
 	defer reservation.Release()
-	limits := p.newLimits(0, 0, 0)
-	limits.HostBytes = min(maxBytes, probe.MaxBytes)
 	if limits.HostBytes > SmallBytes {
-		if reserved, _ := reservation.Reserve(limits.HostBytes); !reserved {
+		if isReserved, _ := reservation.Reserve(limits.HostBytes); !isReserved {
 			limits.HostBytes = SmallBytes // another run has reserved the memory since the budget was read
 		}
 	}
-	return probe.DetectSteadyState(ctx, p.job.Start, p.job.Domain, p.job.CPU, limits)
+	return probe.DetectSteadyState(ctx, j.Start, j.Domain, j.CPU, limits)
 }
 
 // planCycles plans the given cycles of a start that reaches no steady state.
-func (p *planner) planCycles(cycles int) (plan Plan) {
+// If no partition fits, the plan's needs are 0.
+func (p *planner) planCycles(cycles int) Plan {
 	switch {
 	case p.workDir == nil && len(p.ranks) == 1:
 		return p.planSingleStrip(cycles)
 	case p.workDir == nil:
 		return p.planRounds(cycles)
 	case p.workDir.checkpoint.Finished:
-		plan = Plan{Memory: p.job.peakBytes(0, 0), Budget: p.ranks[0].Budget, DeviceBudget: p.ranks[0].DeviceBudget}
-	default:
-		plan = p.planRounds(cycles)
-		plan.ReadOnly = p.workDir.usage.WriteError != nil
+		return p.planFinishedRun()
 	}
-	plan.FreeDisk = p.workDir.usage.Free
-	if len(p.ranks) > 1 || p.workDir.checkpoint.NextColumn > 0 || plan.ReadOnly {
+	plan := p.checkDisk(p.planRounds(cycles))
+	if len(p.ranks) > 1 || p.isResuming() {
 		return plan
 	}
 	// A single strip has no boundary, so the engine is free to choose the fastest sizes.
-	single := p.planSingleStrip(cycles)
-	isShort := costmodel.EstimateSeconds(&single.Rounds[0][0].Domain, p.ranks[0].Throughput) <= partition.CheckpointIntervalSeconds
-	single.FreeDisk = plan.FreeDisk
-	if single.Fits() && (isShort || len(plan.Rounds) <= 1 || !plan.Fits()) {
+	single := p.checkDisk(p.planSingleStrip(cycles))
+	seconds := costmodel.EstimateSeconds(&single.Rounds[0][0].Domain, p.ranks[0].Throughput)
+	needsCheckpoints := seconds > partition.CheckpointIntervalSeconds && len(plan.Rounds) > 1 && plan.Fits()
+	if single.Fits() && !needsCheckpoints {
 		return single
 	}
+	return plan
+}
+
+// checkDisk returns plan with the free space of the work directory, and with its shortfall if it has one.
+func (p *planner) checkDisk(plan Plan) Plan {
+	plan.FreeDisk = p.workDir.usage.Free
+	if p.workDir.usage.WriteError != nil {
+		plan.Shortfall = WriteAccessShortfall
+	} else if plan.Fits() && plan.Disk > plan.FreeDisk {
+		plan.Shortfall = DiskShortfall
+	}
+	return plan
+}
+
+func (p *planner) planFinishedRun() Plan {
+	plan := Plan{
+		Memory:       p.job.peakBytes(0, 0),
+		Budget:       p.ranks[0].Budget,
+		DeviceBudget: p.ranks[0].DeviceBudget,
+		FreeDisk:     p.workDir.usage.Free,
+	}
+	plan.checkMemory()
 	return plan
 }
 
@@ -138,14 +192,21 @@ func (p *planner) newPlan(rounds []engine.Round, fileBytes uint64) Plan {
 	for rank := range plan.Ranks {
 		limits := p.newLimits(rank, cycles, fileBytes)
 		footprint := estimatePeakFootprint(p.estimateFootprint, rounds, rank, limits)
-		plan.Ranks[rank] = RankPlan{limits, footprint, engine.AddBytes(p.job.peakBytes(footprint.HostBytes, cycles), fileBytes)}
+		plan.Ranks[rank] = RankPlan{
+			Limits:    limits,
+			Footprint: footprint,
+			Memory:    engine.AddBytes(p.job.peakBytes(footprint.HostBytes, cycles), fileBytes),
+		}
 	}
 	p.summarizeRanks(&plan)
+	plan.checkMemory()
 	return plan
 }
 
 // estimatePeakFootprint returns RankPlan.Footprint. rank must have a strip in the first round.
-func estimatePeakFootprint(estimate footprintFunc, rounds []engine.Round, rank int, limits engine.Limits) engine.Footprint {
+func estimatePeakFootprint(
+	estimate footprintFunc, rounds []engine.Round, rank int, limits engine.Limits,
+) engine.Footprint {
 	peak := estimate(rounds[0][rank], limits)
 	for _, round := range rounds[1:] {
 		if rank < len(round) {
@@ -155,15 +216,17 @@ func estimatePeakFootprint(estimate footprintFunc, rounds []engine.Round, rank i
 	return peak
 }
 
-// summarizeRanks sets the memory and budget fields of plan from plan.Ranks.
+// summarizeRanks sets the needs and the budgets of plan from plan.Ranks.
 func (p *planner) summarizeRanks(plan *Plan) {
-	spareBytes := func(used, budget uint64) float64 { return float64(budget) - float64(used) }
-	for rank := range plan.Ranks {
-		r, info := &plan.Ranks[rank], &p.ranks[rank]
-		if rank == 0 || spareBytes(r.Memory, info.Budget) < spareBytes(plan.Memory, plan.Budget) {
-			plan.Memory, plan.Budget = r.Memory, info.Budget
+	computeSpare := func(used, budget uint64) float64 { return float64(budget) - float64(used) }
+	for rank, r := range plan.Ranks {
+		info := &p.ranks[rank]
+		if rank == 0 || computeSpare(r.Memory, info.Budget) < computeSpare(plan.Memory, plan.Budget) {
+			plan.Memory = r.Memory
+			plan.Budget = info.Budget
 		}
-		if rank == 0 || spareBytes(r.Footprint.DeviceBytes, info.DeviceBudget) < spareBytes(plan.DeviceMemory, plan.DeviceBudget) {
+		deviceSpare := computeSpare(r.Footprint.DeviceBytes, info.DeviceBudget)
+		if rank == 0 || deviceSpare < computeSpare(plan.DeviceMemory, plan.DeviceBudget) {
 			plan.DeviceMemory = r.Footprint.DeviceBytes
 			plan.DeviceBudget = info.DeviceBudget
 		}
@@ -172,102 +235,44 @@ func (p *planner) summarizeRanks(plan *Plan) {
 
 func (p *planner) newPartitioner(cycles int, fileBytes uint64) partition.Partitioner {
 	j := p.job
-	result := partition.Partitioner{Engine: j.Engine, Domain: j.newSingleStripSpec(cycles).Domain, HasWorkDir: p.workDir != nil}
-	for rank := range p.ranks {
-		result.Ranks = append(result.Ranks, partition.Rank{Limits: p.newLimits(rank, cycles, fileBytes), Throughput: p.ranks[rank].Throughput})
+	result := partition.Partitioner{
+		Engine:     j.Engine,
+		Domain:     j.newSingleStripSpec(cycles).Domain,
+		HasWorkDir: p.workDir != nil,
+	}
+	for rank, info := range p.ranks {
+		limits := p.newLimits(rank, cycles, fileBytes)
+		result.Ranks = append(result.Ranks, partition.Rank{Limits: limits, Throughput: info.Throughput})
 	}
 	if p.workDir != nil && p.workDir.checkpoint.HasBoundary() {
-		c := &p.workDir.checkpoint
-		result.FirstColumn = c.NextColumn
-		result.Sizes = c.Sizes()
-		result.Domain.SetTransposed(c.Transposed)
+		checkpoint := &p.workDir.checkpoint
+		result.FirstColumn = checkpoint.NextColumn
+		result.Sizes = checkpoint.Sizes()
+		result.Domain.SetTransposed(checkpoint.Transposed)
 	} else if cycles < engine.MaxPlannableCycles {
 		result.Sizes = j.Engine.ChooseSizes(result.Domain, j.SizeOverrides, result.Ranks[0].Limits)
 	}
 	return result
 }
 
-// planRounds partitions the given cycles into strips.
+// planRounds partitions the given cycles into strips. If no partition fits, the plan has only a shortfall.
 func (p *planner) planRounds(cycles int) Plan {
 	// Files in memory narrow the strips, and narrower strips may have larger files, so this iterates to a fixed point.
-	var fileBytes uint64 // for each rank
+	var rankFileBytes uint64
 	for {
-		partitioner := p.newPartitioner(cycles, fileBytes)
+		partitioner := p.newPartitioner(cycles, rankFileBytes)
 		rounds := partitioner.Partition()
 		if rounds == nil {
-			return p.newInfeasiblePlan(&partitioner, fileBytes)
+			return Plan{Shortfall: MemoryShortfall}
 		}
 		diskBytes := costmodel.EstimatePeakDiskBytes(rounds)
-		if perRank := diskBytes / uint64(len(p.ranks)); p.workDir != nil && p.workDir.usage.InMemory && perRank > fileBytes {
-			fileBytes = perRank
+		neededFileBytes := diskBytes / uint64(len(p.ranks))
+		if p.workDir != nil && p.workDir.usage.InMemory && neededFileBytes > rankFileBytes {
+			rankFileBytes = neededFileBytes
 			continue
 		}
-		plan := p.newPlan(rounds, fileBytes)
+		plan := p.newPlan(rounds, rankFileBytes)
 		plan.Disk = diskBytes
 		return plan
 	}
-}
-
-// newInfeasiblePlan estimates the memory of a run for which partitioner found no rounds.
-// At least one figure exceeds its budget.
-func (p *planner) newInfeasiblePlan(partitioner *partition.Partitioner, fileBytes uint64) Plan {
-	needed := partitioner.MinFootprint()
-	limits := partitioner.Ranks[0].Limits
-	cycles := partitioner.Domain.Cycles
-	if p.workDir == nil && needed.Fits(limits) {
-		spec := p.job.newSingleStripSpec(cycles)
-		rankCount := uint64(len(p.ranks))
-		spec.Sizes = partitioner.Sizes
-		total := p.estimateFootprint(spec, limits.WithBytes(0))
-		needed.HostBytes = max(needed.HostBytes, total.HostBytes/rankCount)
-		needed.DeviceBytes = max(needed.DeviceBytes, total.DeviceBytes/rankCount)
-	}
-	plan := Plan{Memory: engine.AddBytes(p.job.peakBytes(needed.HostBytes, cycles), fileBytes), Budget: p.ranks[0].Budget,
-		DeviceMemory: needed.DeviceBytes, DeviceBudget: limits.DeviceBytes, Disk: fileBytes}
-	switch {
-	case plan.Memory > plan.Budget || plan.DeviceMemory > plan.DeviceBudget:
-	case float64(needed.DeviceBytes)*float64(limits.HostBytes) > float64(needed.HostBytes)*float64(limits.DeviceBytes):
-		plan.DeviceMemory = plan.DeviceBudget + 1 // the device's bound is the closer to its limit
-	default:
-		plan.Memory = plan.Budget + 1
-	}
-	return plan
-}
-
-// findMaxCycles returns the largest n that fits for a new run without a steady
-// state, or that a finished run answers, or -1.
-func (p planner) findMaxCycles() int {
-	finishedCycles := -1
-	if p.workDir != nil {
-		if p.workDir.checkpoint.Finished {
-			finishedCycles = p.workDir.checkpoint.Cycles
-		}
-		p.workDir = &workDirState{usage: p.workDir.usage}
-	}
-	fits := func(n int) bool { return new(p.planCycles(n)).Fits() }
-	// The search is exponential from 1, because a small n is faster to plan.
-	end := 1
-	for end < engine.MaxPlannableCycles && fits(end) {
-		end *= 2
-	}
-	return max(finishedCycles, end/2+sort.Search(end-end/2, func(i int) bool { return !fits(end/2 + i) })-1)
-}
-
-// newAdmissionError returns the error for a sweep whose plan does not fit, with the alternatives that would.
-func (p planner) newAdmissionError(plan Plan) error {
-	e := &AdmissionError{Plan: plan, MaxCycles: p.findMaxCycles()}
-	n := p.job.Domain.Cycles
-	switch {
-	case p.workDir != nil && p.workDir.usage.InMemory:
-		e.WorkDirBytes = plan.Disk
-	case p.workDir != nil || n >= engine.MaxPlannableCycles:
-	case len(p.ranks) > 1:
-		e.RankCount = p.newPartitioner(n, 0).FindMinRankCount()
-	default:
-		p.workDir = new(workDirState)
-		if alternative := p.planRounds(n); alternative.Rounds != nil {
-			e.WorkDirStrips, e.WorkDirBytes = len(alternative.Rounds), alternative.Disk
-		}
-	}
-	return e
 }

@@ -5,78 +5,93 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"runtime"
 
 	"conwaycubes/bitgrid/internal/engine"
 	"conwaycubes/bitgrid/internal/memory"
+	"conwaycubes/bitgrid/internal/placement"
 	"conwaycubes/bitgrid/ranks"
 )
 
 // A rankInfo is one rank's share of its host and its device.
 type rankInfo struct {
 	Budget, DeviceBudget         uint64
-	ThreadCount, HostThreadCount int               // as in engine.Limits
-	Throughput                   engine.Throughput // nominal
+	ThreadCount, HostThreadCount int               // the thread counts of engine.Limits
+	Throughput                   engine.Throughput // the engine's nominal throughput
 }
 
-// newRankInfo describes this process, if deviceRankCount ranks use its device.
-func (j *Job) newRankInfo(budget uint64, threadCount, deviceRankCount int) rankInfo {
+// sharing has the number of ranks that use each resource of this rank, including itself.
+type sharing struct{ hostRankCount, cpuRankCount, deviceRankCount int }
+
+var noSharing = sharing{hostRankCount: 1, cpuRankCount: 1, deviceRankCount: 1}
+
+// readHostBudget returns the memory that the ranks of this host divide.
+func (j *Job) readHostBudget() (uint64, error) {
+	if j.BatchBudget > 0 {
+		return j.BatchBudget, nil
+	}
+	// With MaxMemory, a limit that cannot be read is not an error, and the other limits still apply.
+	var reservation memory.Reservation
+	if j.MaxMemory > 0 {
+		reservation.Limit = math.MaxUint64
+	}
+	return reservation.Budget()
+}
+
+// newRankInfo describes this process.
+func (j *Job) newRankInfo(hostBudget uint64, shared sharing) rankInfo {
 	info := j.Engine.Describe()
-	coreCount := min(threadCount, runtime.GOMAXPROCS(0))
-	return rankInfo{Budget: budget, DeviceBudget: min(info.DeviceBytes, cmp.Or(j.MaxDeviceMemory, math.MaxUint64)) / uint64(deviceRankCount),
-		ThreadCount: threadCount, HostThreadCount: threadCount,
-		Throughput: info.DeviceThroughput/engine.Throughput(deviceRankCount) + engine.Throughput(coreCount)*info.ThreadThroughput}
-}
-
-// A placement identifies the hardware of a rank.
-type placement struct {
-	Host     string
-	CPUs     string // equal for ranks with the same affinity
-	DeviceID string
+	info.DeviceThroughput /= engine.Throughput(shared.deviceRankCount)
+	deviceBudget := min(info.DeviceBytes, cmp.Or(j.MaxDeviceMemory, math.MaxUint64))
+	threadCount := cmp.Or(j.Threads, max(1, runtime.GOMAXPROCS(0)/shared.cpuRankCount))
+	return rankInfo{
+		Budget:          min(hostBudget/uint64(shared.hostRankCount), cmp.Or(j.MaxMemory, math.MaxUint64)),
+		DeviceBudget:    deviceBudget / uint64(shared.deviceRankCount),
+		ThreadCount:     threadCount,
+		HostThreadCount: max(threadCount, min(threadCount, runtime.NumCPU())*shared.cpuRankCount),
+		Throughput:      info.NominalThroughput(threadCount),
+	}
 }
 
 // gatherRankInfo divides each host's memory, cores and devices among its ranks. It returns all ranks' shares on rank 0.
 func (j *Job) gatherRankInfo(ctx context.Context) ([]rankInfo, error) {
 	// Every rank reads its host's budget before the first exchange, and so before any rank allocates.
-	budget, budgetErr := (&memory.Reservation{}).Budget()
-	if budgetErr != nil && j.MaxMemory == 0 {
-		return nil, budgetErr
-	}
-	host, err := os.Hostname()
+	hostBudget, err := j.readHostBudget()
 	if err != nil {
 		return nil, err
 	}
-	local := placement{host, cpuAffinityKey(), j.Engine.Describe().DeviceID}
-	placements, err := ranks.Gather(ctx, j.Ranks, local)
-	if err == nil {
-		placements, err = ranks.Broadcast(ctx, j.Ranks, placements)
-	}
+	shared, err := j.findSharing(ctx)
 	if err != nil {
 		return nil, err
+	}
+	return ranks.Gather(ctx, j.Ranks, j.newRankInfo(hostBudget, shared))
+}
+
+// findSharing compares the hardware of this rank with that of the others.
+func (j *Job) findSharing(ctx context.Context) (shared sharing, err error) {
+	if j.Ranks == nil {
+		return noSharing, nil
+	}
+	type hardware struct{ CPUs, DeviceID string }
+	local := hardware{CPUs: cpuAffinityKey(), DeviceID: j.Engine.Describe().DeviceID}
+	peers, err := placement.GatherOnHost(ctx, j.Ranks, local)
+	if err != nil {
+		return shared, err
+	}
+	for _, peer := range peers {
+		shared.hostRankCount++
+		if peer.CPUs == local.CPUs {
+			shared.cpuRankCount++
+		}
+		if peer.DeviceID == local.DeviceID {
+			shared.deviceRankCount++
+		}
 	}
 	// Rank 0 estimates every rank's footprint with its own engine.
-	if rootID := placements[0].DeviceID; (local.DeviceID == "") != (rootID == "") {
-		return nil, fmt.Errorf("this rank has device %q and rank 0 has device %q; expected a device on all ranks or on none", local.DeviceID, rootID)
+	rootID, err := ranks.Broadcast(ctx, j.Ranks, local.DeviceID)
+	if err == nil && (local.DeviceID == "") != (rootID == "") {
+		err = fmt.Errorf("this rank has device %q and rank 0 has device %q; expected a device on all ranks or on none",
+			local.DeviceID, rootID)
 	}
-	var hostRankCount, cpuRankCount, deviceRankCount int // the ranks that share each with this one
-	for _, other := range placements {
-		if other.Host != local.Host {
-			continue
-		}
-		hostRankCount++
-		if other.CPUs == local.CPUs {
-			cpuRankCount++
-		}
-		if other.DeviceID == local.DeviceID {
-			deviceRankCount++
-		}
-	}
-	budget /= uint64(hostRankCount)
-	if j.MaxMemory > 0 && (budgetErr != nil || j.MaxMemory < budget) {
-		budget = j.MaxMemory
-	}
-	info := j.newRankInfo(budget, cmp.Or(j.Threads, max(1, runtime.GOMAXPROCS(0)/cpuRankCount)), deviceRankCount)
-	info.HostThreadCount = max(info.ThreadCount, min(info.ThreadCount, runtime.NumCPU())*cpuRankCount)
-	return ranks.Gather(ctx, j.Ranks, info)
+	return shared, err
 }

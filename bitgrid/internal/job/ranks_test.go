@@ -95,8 +95,8 @@ func TestEveryRankHasAStripIfThereAreEnoughColumns(t *testing.T) {
 	j := newWideJob()
 	for rankCount := 1; rankCount <= 10; rankCount++ {
 		stripCount := min(rankCount, j.Domain.FullStrip().End)
-		if plan, _, err := j.PlanForRanks(t.Context(), rankCount); err != nil || len(plan.Rounds) != 1 || len(plan.Rounds[0]) != stripCount {
-			t.Errorf("PlanForRanks(%d) has the rounds %v, error %v, expected one round of %d strips", rankCount, plan.Rounds, err, stripCount)
+		if plan, _, err := j.planForRanks(t, rankCount); err != nil || len(plan.Rounds) != 1 || len(plan.Rounds[0]) != stripCount {
+			t.Errorf("ForecastForRanks(%d) has the rounds %v, error %v, expected one round of %d strips", rankCount, plan.Rounds, err, stripCount)
 		}
 	}
 	if got, expected := j.runOnRanks(t, 7, 1, nil), j.mustRunSeries(t); !slices.Equal(got.counts, expected) {
@@ -140,8 +140,8 @@ func TestAdmissionErrorGivesMinimumRankCount(t *testing.T) {
 		t.Fatalf("Run on 2 ranks gave %+v, expected one AdmissionError", got)
 	}
 	for rankCount, expected := range map[int]bool{admissionErr.RankCount: true, admissionErr.RankCount - 1: false} {
-		if plan, _, err := j.PlanForRanks(t.Context(), rankCount); err != nil || plan.Fits() != expected {
-			t.Errorf("PlanForRanks(%d): Fits() = %v, error %v, expected %v", rankCount, plan.Fits(), err, expected)
+		if plan, _, err := j.planForRanks(t, rankCount); err != nil || plan.Fits() != expected {
+			t.Errorf("ForecastForRanks(%d): Fits() = %v, error %v, expected %v", rankCount, plan.Fits(), err, expected)
 		}
 	}
 }

@@ -25,7 +25,8 @@ func (e *resumableError) Unwrap() []error { return []error{e.err, e.cause, ErrRe
 func (e *resumableError) Error() string {
 	switch percent := int(100 * e.savedFraction); {
 	case e.savedFraction == 0:
-		return fmt.Sprintf("%v; none of the work is saved yet, so running it again starts from the beginning", e.cause)
+		return fmt.Sprintf("%v; none of the work is saved yet, so running it again starts from the beginning",
+			e.cause)
 	case percent == 0:
 		return fmt.Sprintf("%v; less than 1%% of the work is saved; %v", e.cause, ErrResumable)
 	default:
@@ -67,16 +68,17 @@ func (j *Job) newCheckpointDomain(checkpoint *workdir.Checkpoint) geometry.Domai
 }
 
 // inspectWorkDir is workdir.Inspect, with an error if the checkpoint's NextColumn contradicts the geometry of the run.
-func (j *Job) inspectWorkDir(identity workdir.Identity) (*workdir.Dir, error) {
-	dir, err := workdir.Inspect(j.Files, j.WorkDir, identity)
+func (j *Job) inspectWorkDir() (*workdir.Dir, error) {
+	dir, err := workdir.Inspect(j.Files, j.WorkDir, j.newIdentity())
 	if err != nil || dir.Checkpoint == nil {
 		return dir, err
 	}
 	checkpoint := dir.Checkpoint
 	columnCount := new(j.newCheckpointDomain(checkpoint)).FullStrip().End
 	if checkpoint.NextColumn > columnCount || checkpoint.Finished != (checkpoint.NextColumn == columnCount) {
-		return nil, pathfmt.WrapError(j.WorkDir, fmt.Errorf("the checkpoint has next_column %d and finished %v, but the run has %d columns; start again in an empty directory",
-			checkpoint.NextColumn, checkpoint.Finished, columnCount))
+		err := fmt.Errorf("the checkpoint has next_column %d and finished %v, but the run has %d columns; "+
+			"start again in an empty directory", checkpoint.NextColumn, checkpoint.Finished, columnCount)
+		return nil, pathfmt.WrapError(j.WorkDir, err)
 	}
 	return dir, nil
 }

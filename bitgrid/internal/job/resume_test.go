@@ -31,8 +31,13 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 			var got []int64
 			j := newSmallJob().withWorkDir(disk, 1)
 			j.Threads = 1
-			err := j.Run(t.Context(), &Callbacks{Progress: func(p Progress) { lastFraction = p.Fraction },
-				OnCount: func(_ int, active int64) error { got = append(got, active); return nil }})
+			err := j.Run(t.Context(), &Callbacks{
+				OnProgress: func(fraction, _, _ float64) { lastFraction = fraction },
+				OnCount: func(_ int, active int64) error {
+					got = append(got, active)
+					return nil
+				},
+			})
 			if !slices.Equal(got, expected[:len(got)]) || err == nil && len(got) != len(expected) || err != nil && !errors.Is(err, errDisk) {
 				t.Fatalf("%s fault at operation %d: Run gave %v, %v, expected %v, or a prefix and errDisk", fault, failingIndex, got, err, expected)
 			}
@@ -109,7 +114,7 @@ func TestForeignDirectoryIsRefusedUnmodified(t *testing.T) {
 		"4 dimensions, not 3":             {newJob(sameJob.Start, 3, 9), files},
 		"n=9, not n=10":                   {newJob(sameJob.Start, 4, 10), files},
 		"n=9, not n=8":                    {newJob(sameJob.Start, 4, 8), files},
-		"format version 3":                {sameJob, replaceInCheckpoint(files, "version 2", "version 3")},
+		"format version 4":                {sameJob, replaceInCheckpoint(files, "version 3", "version 4")},
 		"next_column 9":                   {sameJob, replaceInCheckpoint(files, `"next_column":1`, `"next_column":9`)},
 		"next_column 1 and finished true": {sameJob, replaceInCheckpoint(files, `"finished":false`, `"finished":true`)},
 		"another process":                 {sameJob, files},
@@ -159,7 +164,7 @@ func TestTakeoverIsNotReportedAsCorruption(t *testing.T) {
 	var got []int64
 	j := newSmallJob().withWorkDir(disk, 1)
 	j.Threads = 1
-	err := j.Run(t.Context(), &Callbacks{OnCount: func(int, int64) error { return nil }, Progress: func(Progress) {
+	err := j.Run(t.Context(), &Callbacks{OnCount: func(int, int64) error { return nil }, OnProgress: func(_, _, _ float64) {
 		if got == nil {
 			disk.isLocked = false
 			got = newSmallJob().withWorkDir(disk, 1).mustRunSeries(t)
@@ -183,8 +188,8 @@ func TestFinishedReadOnlyDirectoryAnswersAnySmallerN(t *testing.T) {
 		if got := j.mustRunSeries(t); !slices.Equal(got, expected[:n+1]) {
 			t.Errorf("Run(n=%d) gave %v, expected %v", n, got, expected[:n+1])
 		}
-		if plan, maxCycles, err := j.PlanForRanks(t.Context(), 1); err != nil || !plan.Fits() || len(plan.Rounds) > 0 || maxCycles != len(expected)-1 {
-			t.Errorf("PlanForRanks(n=%d) = %+v, %d, %v, expected a fitting plan without rounds, and %d", n, plan, maxCycles, err, len(expected)-1)
+		if plan, maxCycles, err := j.planForRanks(t, 1); err != nil || !plan.Fits() || len(plan.Rounds) > 0 || maxCycles != len(expected)-1 {
+			t.Errorf("ForecastForRanks(n=%d) = %+v, %d, %v, expected a fitting plan without rounds, and %d", n, plan, maxCycles, err, len(expected)-1)
 		}
 	}
 }
@@ -193,8 +198,8 @@ func TestReadOnlyDirectoryFitsOnlyASteadyStart(t *testing.T) {
 	disk := newFakeDisk()
 	disk.usage.WriteError = syscall.EROFS
 	j := newSmallJob().withWorkDir(disk, 0)
-	if plan, maxCycles, err := j.PlanForRanks(t.Context(), 1); err != nil || plan.Fits() || maxCycles != -1 {
-		t.Errorf("PlanForRanks: Fits() = %v, maxCycles %d, error %v, expected false and -1", plan.Fits(), maxCycles, err)
+	if plan, maxCycles, err := j.planForRanks(t, 1); err != nil || plan.Fits() || maxCycles != -1 {
+		t.Errorf("ForecastForRanks: Fits() = %v, maxCycles %d, error %v, expected false and -1", plan.Fits(), maxCycles, err)
 	}
 	if _, _, err := j.runSeries(t.Context(), nil); !errors.Is(err, syscall.EROFS) || !strings.Contains(err.Error(), "not writable") {
 		t.Errorf("Run: error %v, expected the directory not to be writable", err)
@@ -264,7 +269,7 @@ func TestRoundInfoHasFinalCounts(t *testing.T) {
 			t.Errorf("CheckRound got %+v, expected a prefix of the known series after %d earlier cycles", info, finalCycleCount)
 		}
 		finalCycleCount = len(info.Counts)
-		lastCycleCount += info.LastCycleCount
+		lastCycleCount += info.StripCounts[0][n]
 		return workdir.CheckTotals{}, nil
 	})
 	if err != nil || finalCycleCount != n+1 || lastCycleCount != expected[n] {

@@ -95,17 +95,17 @@ func TestPlanIncludesTheDisk(t *testing.T) {
 	planOnDisk := func(usage workdir.DiskUsage, n int) (Plan, int) {
 		onDisk := j.withWorkDir(&fakeDisk{usage: usage}, 0)
 		onDisk.Domain.Cycles = n
-		plan, maxCycles, err := onDisk.PlanForRanks(t.Context(), 1)
+		plan, maxCycles, err := onDisk.planForRanks(t, 1)
 		return plan, fixture.Must(maxCycles, err)
 	}
 	unlimited, _ := planOnDisk(workdir.DiskUsage{Free: 1 << 40}, 300)
 	if len(unlimited.Rounds) != 2 || !unlimited.Fits() {
-		t.Fatalf("PlanForRanks on a large disk has %d rounds and Fits() = %v, expected 2 and true", len(unlimited.Rounds), unlimited.Fits())
+		t.Fatalf("ForecastForRanks on a large disk has %d rounds and Fits() = %v, expected 2 and true", len(unlimited.Rounds), unlimited.Fits())
 	}
 	tooSmall := workdir.DiskUsage{Free: unlimited.Disk - 1}
 	_, maxCycles := planOnDisk(tooSmall, 300)
 	if plan, _ := planOnDisk(tooSmall, maxCycles); !plan.Fits() || maxCycles >= 300 {
-		t.Errorf("PlanForRanks on a small disk has maxCycles %d, where Fits() = %v, expected less than 300 and true", maxCycles, plan.Fits())
+		t.Errorf("ForecastForRanks on a small disk has maxCycles %d, where Fits() = %v, expected less than 300 and true", maxCycles, plan.Fits())
 	}
 	disk := newFakeDisk()
 	disk.usage = tooSmall
@@ -114,7 +114,7 @@ func TestPlanIncludesTheDisk(t *testing.T) {
 	}
 	j.MaxMemory = 550 << 20
 	if plan, _ := planOnDisk(workdir.DiskUsage{Free: 1 << 40, InMemory: true}, 300); !plan.Fits() || plan.Memory < plan.Disk+plan.Ranks[0].Footprint.HostBytes {
-		t.Errorf("PlanForRanks on tmpfs has Memory %d and Fits() = %v, expected it to fit and to include Disk %d", plan.Memory, plan.Fits(), plan.Disk)
+		t.Errorf("ForecastForRanks on tmpfs has Memory %d and Fits() = %v, expected it to fit and to include Disk %d", plan.Memory, plan.Fits(), plan.Disk)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // formatVersion is the version that this package writes. It reads all earlier ones. Any
 // change to the checkpoint's fields, the file names or package boundary's format increments it.
-const formatVersion = 2
+const formatVersion = 3
 
 const headerPrefix = "conwaycubes work directory, version "
 
@@ -40,6 +40,9 @@ type Checkpoint struct {
 	// These fields are zero in version 1. Writer is part of the names of that boundary's files.
 	Writer WriterID    `json:"writer"`
 	Audit  AuditRecord `json:"audit"`
+
+	// States is empty before version 3. The names of its files also have Writer and NextColumn.
+	States []StateRecord `json:"states,omitzero"`
 }
 
 // An AuditRecord is the result of the audits of all committed rounds.
@@ -56,7 +59,8 @@ type CheckTotals struct {
 	ActiveCellCount int64 `json:"active_cells"`
 }
 
-// AddColumns appends the range first ≤ column < end, which must follow all earlier ranges. It does not modify copies of a.
+// AddColumns appends the range first ≤ column < end, which must follow all earlier ranges.
+// It does not modify copies of a.
 func (a *AuditRecord) AddColumns(first, end int) {
 	ranges := a.Columns
 	if last := len(ranges) - 1; last >= 0 && ranges[last][1] == first {
@@ -79,6 +83,9 @@ func (c *Checkpoint) RunID() (id boundary.RunID) {
 	copy(id[:], decoded)
 	return id
 }
+
+// boundaryID returns the ID in the names of the files that c refers to.
+func (c *Checkpoint) boundaryID() boundaryID { return boundaryID{c.RunID(), c.Writer, c.NextColumn} }
 
 // isHex reports whether text is the hexadecimal encoding of byteCount bytes.
 func isHex(text string, byteCount int) bool {
@@ -103,6 +110,13 @@ func (c *Checkpoint) validate(version int) error {
 		return fmt.Errorf("audit has the totals %d, %d and %d, expected at least 0", audit.LayerCount, audit.CellCount, audit.ActiveCellCount)
 	case version == 1 && (c.Writer != "" || audit.Columns != nil):
 		return errors.New("writer or audit is set, expected neither in version 1")
+	case version < 3 && c.States != nil:
+		return fmt.Errorf("states is set, expected none in version %d", version)
+	}
+	for _, record := range c.States {
+		if err := CheckStateName(record.Name); err != nil {
+			return err
+		}
 	}
 	previousEnd := -1
 	for _, columns := range c.Audit.Columns {

@@ -36,8 +36,18 @@ func TestAddColumnsMergesAdjacentRanges(t *testing.T) {
 
 // newCheckpointText returns a valid checkpoint without its checksum line.
 func newCheckpointText() string {
-	checkpoint := Checkpoint{Identity: NewIdentity(fixture.NewExample(), 4, 2), Run: strings.Repeat("ab", 16), NextColumn: 3, Counts: []int64{5, 29, 60},
-		BandRows: 16, TileBricks: 25, TileSlabs: 96, Writer: "0123456789abcdef", Audit: AuditRecord{[][2]int{{0, 1}, {2, 3}}, CheckTotals{9, 100, 10}}}
+	checkpoint := Checkpoint{
+		Identity:   NewIdentity(fixture.NewExample(), 4, 2),
+		Run:        strings.Repeat("ab", 16),
+		NextColumn: 3,
+		Counts:     []int64{5, 29, 60},
+		BandRows:   16,
+		TileBricks: 25,
+		TileSlabs:  96,
+		Writer:     "0123456789abcdef",
+		Audit:      AuditRecord{[][2]int{{0, 1}, {2, 3}}, CheckTotals{9, 100, 10}},
+		States:     []StateRecord{{Name: "audit", Request: "samples", Bytes: 8}},
+	}
 	text := checkpoint.marshal()
 	return string(text[:len(text)-len(formatChecksumLine(nil))])
 }
@@ -50,9 +60,11 @@ func TestUnmarshalCheckpointNamesTheInvalidField(t *testing.T) {
 	}
 	for _, c := range []struct{ old, new, expected string }{
 		{"conwaycubes", "other", "line 1 is"},
-		{"version 2", "version 0", "line 1 is"},
-		{"version 2", "version 3", "format version 3"},
-		{"version 2", "version 1", "expected neither in version 1"},
+		{"version 3", "version 0", "line 1 is"},
+		{"version 3", "version 4", "format version 4"},
+		{"version 3", "version 2", "expected none in version 2"},
+		{`"name":"audit"`, `"name":"../audit"`, "the state name is"},
+		{"version 3", "version 1", "expected neither in version 1"},
 		{"}\n", "}\n\n", "line 3 is"},
 		{`"dims":4`, `"dims":"4"`, "dims"},
 		{`"run":"ab`, `"run":"`, "run is"},
@@ -79,7 +91,7 @@ func TestUnmarshalCheckpointNamesTheInvalidField(t *testing.T) {
 func FuzzCheckpoint(f *testing.F) {
 	f.Add(newCheckpointText())
 	f.Add(string(appendChecksumLine(newCheckpointText())))
-	version1, _, _ := strings.Cut(strings.Replace(newCheckpointText(), "version 2", "version 1", 1), `,"writer"`)
+	version1, _, _ := strings.Cut(strings.Replace(newCheckpointText(), "version 3", "version 1", 1), `,"writer"`)
 	f.Add(version1 + "}\n")
 	f.Fuzz(func(t *testing.T, input string) {
 		for _, text := range [][]byte{[]byte(input), appendChecksumLine(input)} {

@@ -74,7 +74,7 @@ func (d *Dir) fenceOtherWriters() error {
 	return d.readCheckpoint(names)
 }
 
-// removeStaleFiles updates d.Checkpoint, and deletes the segments of its run that it does not refer to.
+// removeStaleFiles updates d.Checkpoint, and deletes the segments and states of its run that it does not refer to.
 func (d *Dir) removeStaleFiles() error {
 	// The listing precedes the fence, so no later commit can refer to a listed file.
 	names, err := d.listFiles()
@@ -88,9 +88,8 @@ func (d *Dir) removeStaleFiles() error {
 	if err := syncDir(d.files, d.path); err != nil {
 		return err
 	}
-	committed := boundaryID{d.Checkpoint.RunID(), d.Checkpoint.Writer, d.Checkpoint.NextColumn}
 	for _, name := range names {
-		if id, ok := parseSegmentName(name, committed.run); ok && (id != committed || !d.Checkpoint.HasBoundary()) {
+		if d.Checkpoint.isStale(name) {
 			if err := d.removeFile(name); err != nil {
 				return err
 			}
@@ -107,8 +106,8 @@ func (d *Dir) removeFile(name string) error {
 	return nil
 }
 
-// Commit replaces the checkpoint, and deletes the previous boundary. The boundary of checkpoint must have
-// been written with d.Writer and flushed. After an error either checkpoint may be on disk, and d must be closed.
+// Commit replaces the checkpoint, and deletes the previous boundary. The boundary and the states of checkpoint must
+// have been written with d.Writer and flushed. After an error either checkpoint may be on disk, and d must be closed.
 func (d *Dir) Commit(checkpoint Checkpoint) error {
 	checkpoint.Writer = d.Writer
 	file := d.tempCheckpoint
@@ -160,7 +159,7 @@ func (d *Dir) newFencedError() error { return pathfmt.WrapError(d.path, unrecove
 // IsFinished reports whether the checkpoint has the counts of all columns. Such a checkpoint is never replaced.
 func (d *Dir) IsFinished() bool { return d.Checkpoint != nil && d.Checkpoint.Finished }
 
-// CleanUpFinished deletes all files of a finished run except the checkpoint. It
+// CleanUpFinished deletes all files of a finished run except the checkpoint and its states. It
 // needs no lock, and ignores errors, because a finished directory may be read-only.
 func (d *Dir) CleanUpFinished() {
 	_ = d.Close()

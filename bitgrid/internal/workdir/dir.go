@@ -1,5 +1,5 @@
-// Package workdir stores a run's progress on disk: a checkpoint, and the input
-// boundary of the next strip. docs/work-dir.md specifies the format.
+// Package workdir stores a run's progress on disk: a checkpoint, the input
+// boundary of the next strip, and the states of its observers. docs/work-dir.md specifies the format.
 //
 // One rename replaces the checkpoint, after all files that it refers to have been
 // synced. After a crash the directory therefore has either the old state or the
@@ -66,10 +66,13 @@ func (d *Dir) listFiles() ([]string, error) {
 
 // readCheckpoint updates d.Checkpoint. names is an earlier result of listFiles.
 func (d *Dir) readCheckpoint(names []string) error {
+	if slices.Contains(names, mismatchName) {
+		return d.newMismatchError()
+	}
 	path := d.filePath(checkpointName)
 	file, size, err := d.files.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if d.Checkpoint != nil || slices.ContainsFunc(names, isSegmentName) {
+		if d.Checkpoint != nil || slices.ContainsFunc(names, isDataName) {
 			return pathfmt.WrapError(path, errors.New("the checkpoint of a run that has begun is missing; "+recoveryHint))
 		}
 		return nil

@@ -278,12 +278,12 @@ func TestStaleFilesAreDeletedOnAFullDisk(t *testing.T) {
 	crashed := mustLock(t, OS{}, path)
 	fixture.Must(0, errors.Join(writeBoundary(t, crashed, 1, "uncommitted"), crashed.Close()))
 	mustLock(t, hookFileSystem{hook: func(operation, _ string) error {
-		if operation == "create" && slices.ContainsFunc(fixture.Must(OS{}.ReadDir(path)), isSegmentName) {
+		if operation == "create" && slices.ContainsFunc(fixture.Must(OS{}.ReadDir(path)), isDataName) {
 			return syscall.ENOSPC
 		}
 		return nil
 	}}, path)
-	if names := fixture.Must(OS{}.ReadDir(path)); slices.ContainsFunc(names, isSegmentName) {
+	if names := fixture.Must(OS{}.ReadDir(path)); slices.ContainsFunc(names, isDataName) {
 		t.Errorf("files after AcquireLock = %v, expected no segment", names)
 	}
 }

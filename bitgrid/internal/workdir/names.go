@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"conwaycubes/bitgrid/internal/boundary"
@@ -12,9 +13,11 @@ import (
 const (
 	checkpointName = "cubes.checkpoint"
 	lockName       = "cubes.lock"
+	mismatchName   = "cubes.mismatch"
 
 	tempCheckpointPrefix = checkpointName + ".new"
 	segmentSuffix        = ".boundary"
+	stateSuffix          = ".state"
 )
 
 // A WriterID identifies one call of [Dir.AcquireLock], by writerIDBytes random bytes in hexadecimal. It is part of the
@@ -55,7 +58,7 @@ func isTempCheckpointName(name string) bool {
 	return hasPrefix && ok
 }
 
-// A boundaryID identifies the files of the boundary to the left of column.
+// A boundaryID identifies the files of the boundary to the left of column, and the states of the columns before it.
 type boundaryID struct {
 	run    boundary.RunID
 	writer WriterID
@@ -63,12 +66,43 @@ type boundaryID struct {
 }
 
 func (id boundaryID) segmentName(band int) string {
-	return fmt.Sprintf("cubes-%x-%05d-%06d%s%s", id.run[:4], id.column, band, id.writer.nameSuffix(), segmentSuffix)
+	return fmt.Sprintf("%s%05d-%06d%s%s",
+		formatRunPrefix(id.run), id.column, band, id.writer.nameSuffix(), segmentSuffix)
 }
 
-// isSegmentName reports whether name may be that of a segment of any run.
-func isSegmentName(name string) bool {
-	return strings.HasPrefix(name, "cubes-") && strings.HasSuffix(name, segmentSuffix)
+func (id boundaryID) stateName(name string) string {
+	return fmt.Sprintf("%s%05d%s-%s%s", formatRunPrefix(id.run), id.column, id.writer.nameSuffix(), name, stateSuffix)
+}
+
+// formatRunPrefix returns the beginning of the names of the segments and the states of run.
+func formatRunPrefix(run boundary.RunID) string { return fmt.Sprintf("cubes-%x-", run[:4]) }
+
+// isDataName reports whether name may be that of a segment or a state of any run.
+func isDataName(name string) bool {
+	hasSuffix := strings.HasSuffix(name, segmentSuffix) || strings.HasSuffix(name, stateSuffix)
+	return strings.HasPrefix(name, "cubes-") && hasSuffix
+}
+
+// IsReservedName reports whether a work directory may create, read or delete a file of that name.
+// It ignores case, as some file systems do.
+func IsReservedName(name string) bool {
+	name = strings.ToLower(name)
+	isFixedName := name == checkpointName || name == lockName || name == mismatchName
+	return isFixedName || isTempCheckpointName(name) || isDataName(name)
+}
+
+// isStale reports whether name is a segment or a state of the run of c that c does not refer to.
+func (c *Checkpoint) isStale(name string) bool {
+	committed := c.boundaryID()
+	if id, isSegment := parseSegmentName(name, committed.run); isSegment {
+		return id != committed || !c.HasBoundary()
+	}
+	if !strings.HasPrefix(name, formatRunPrefix(committed.run)) || !strings.HasSuffix(name, stateSuffix) {
+		return false
+	}
+	return !slices.ContainsFunc(c.States, func(record StateRecord) bool {
+		return name == committed.stateName(record.Name)
+	})
 }
 
 // parseSegmentName returns the boundary that the file name belongs to. ok is false if it is not a segment of run.

@@ -17,7 +17,8 @@ type unrecoverableError struct{ error }
 
 func (e unrecoverableError) Unwrap() error { return e.error }
 
-// IsUnrecoverable reports whether err is due to a corrupt or missing segment, or to another process that took over the directory.
+// IsUnrecoverable reports whether err is due to a corrupt or missing file, to a
+// recorded mismatch, or to another process that took over the directory.
 func IsUnrecoverable(err error) bool { return errors.As(err, new(unrecoverableError)) }
 
 // A Store is the segments of one boundary, one file for each band. It needs
@@ -99,5 +100,10 @@ func (f *segmentFile) WrapError(err error) error {
 	if _, isSystemError := errors.AsType[*fs.PathError](err); isSystemError {
 		return err // it includes the path, and may be transient
 	}
-	return pathfmt.WrapError(f.path, unrecoverableError{fmt.Errorf("%w; %s", err, recoveryHint)})
+	return wrapCorruption(f.path, err)
+}
+
+// wrapCorruption returns the error for the file at path, which is corrupt or missing as cause describes.
+func wrapCorruption(path string, cause error) error {
+	return pathfmt.WrapError(path, unrecoverableError{fmt.Errorf("%w; %s", cause, recoveryHint)})
 }

@@ -5,7 +5,9 @@ package workgroup
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"runtime/debug"
 	"sync"
 )
 
@@ -40,7 +42,8 @@ func (g *Group) Go(f func() error) {
 			}
 			propagate := runtime.Goexit
 			if value := recover(); value != nil {
-				propagate = func() { panic(value) }
+				stack := debug.Stack()
+				propagate = func() { repeatPanic(value, stack) }
 			}
 			g.mutex.Lock()
 			g.propagate = propagate
@@ -50,6 +53,13 @@ func (g *Group) Go(f func() error) {
 		g.Fail(f())
 		returned = true
 	}()
+}
+
+// repeatPanic panics with value, so that recover returns it unchanged. It does so during a first
+// panic with stack, because the runtime prints both if the program does not recover.
+func repeatPanic(value any, stack []byte) {
+	defer func() { panic(value) }()
+	panic(fmt.Sprintf("%v [in a worker]\n\n%s", value, stack))
 }
 
 // Fail cancels the group's context with err, if err is the first non-nil error.

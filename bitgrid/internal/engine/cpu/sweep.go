@@ -177,7 +177,8 @@ func (s *stripSweep) EndBand(band int) (err error) {
 	if s.request.OnCount == nil {
 		return err
 	}
-	for err == nil && s.nextToReport < len(s.counts) && s.config.bandRowCount(band+1, s.nextToReport) == 0 {
+	finalCycleCount := s.config.Domain.CountCyclesBeforeRow((band + 1) * s.config.bandRows)
+	for err == nil && s.nextToReport < finalCycleCount {
 		err = s.request.OnCount(s.nextToReport, s.counts[s.nextToReport].Load())
 		s.nextToReport++
 	}

@@ -218,8 +218,8 @@ func newGrid(itemCount, countY int) opencl.Grid {
 // and reports the cycles that have no cells in a later band.
 func (s *sweep) finishBand(ctx context.Context, band int) error {
 	first, end := s.nextCountedCycle, s.nextCountedCycle
-	for s.request.OnCount != nil && end <= s.Domain.Cycles && s.bandRowCount(band+1, end) == 0 {
-		end++
+	if s.request.OnCount != nil {
+		end = max(first, s.Domain.CountCyclesBeforeRow((band+1)*s.bandRows))
 	}
 	if first < end {
 		if err := s.compute.Read(s.counters, int64(first*groupSize), s.counterWords[first*groupSize:end*groupSize]); err != nil {
