@@ -14,13 +14,19 @@ import (
 func EstimateCellWrites(domain *geometry.Domain) float64 {
 	// The light cone is full over the start's bounds, and partly filled at its sides and corners.
 	// Rounding to whole columns and bands adds to the start's size.
-	sideFill, cornerFill, widthPadding, heightPadding := 0.94, 0.73, 31.0, 8.0
+	sideFill, cornerFill := 0.94, 0.73
+	widthPadding, heightPadding := 31.0, 8.0
 	if domain.Symmetry.Is3D {
-		sideFill, cornerFill, widthPadding, heightPadding = 0.56, 0.24, 48, 32
+		sideFill, cornerFill = 0.56, 0.24
+		widthPadding, heightPadding = 48, 32
 	}
 	width := float64(domain.Width) + widthPadding
 	height := float64(domain.Height) + heightPadding
-	return domain.SumOverLayers(geometry.Quadratic{Constant: width * height, Linear: sideFill * 2 * (width + height), Square: cornerFill * 4})
+	return domain.SumOverLayers(geometry.Quadratic{
+		Constant: width * height,
+		Linear:   sideFill * 2 * (width + height),
+		Square:   cornerFill * 4,
+	})
 }
 
 // EstimateSeconds returns the time of a whole run in a single strip.
@@ -39,7 +45,9 @@ func relativeDensity(symmetry geometry.Symmetry, falloff float64) float64 {
 // integrateRows returns the sum of rowWeight over all layers and cycles of the light cone at skewedX. Its
 // arguments are a layer's rows within the start's bounds and outside them, and a falloff along x, which is
 // 1 within the start's bounds and 0 at the light cone's surface.
-func integrateRows(domain *geometry.Domain, skewedX float64, rowWeight func(innerRows, outerRows, falloff float64) float64) (sum float64) {
+func integrateRows(
+	domain *geometry.Domain, skewedX float64, rowWeight func(innerRows, outerRows, falloff float64) float64,
+) (sum float64) {
 	const sampleCount = 24
 	firstCycle := max(0, (skewedX-float64(domain.Width))/2)
 	step := max(0, float64(domain.Cycles)+0.5-firstCycle) / sampleCount
@@ -64,9 +72,10 @@ func NewCumulativeWork(domain *geometry.Domain) CumulativeWork {
 	for column := range len(work) - 1 {
 		centerX := min((float64(column)+0.5)*geometry.ColumnCells, float64(domain.Width+2*domain.Cycles)-0.5)
 		// Engines skip only a part of the empty cells.
-		work[column+1] = work[column] + integrateRows(domain, centerX, func(innerRows, outerRows, falloff float64) float64 {
+		weighRows := func(innerRows, outerRows, falloff float64) float64 {
 			return (innerRows + outerRows) * (0.2 + 0.8*relativeDensity(domain.Symmetry, falloff))
-		})
+		}
+		work[column+1] = work[column] + integrateRows(domain, centerX, weighRows)
 	}
 	for column := range work {
 		work[column] /= work[len(work)-1]
@@ -85,17 +94,20 @@ func EstimateFileBytes(format boundary.Format) float64 {
 	const bytesPerFile = 8192 // the index and the last disk block
 	symmetry := format.Domain.Symmetry
 	// The coefficients are the compressed bytes of the two halo cells of one row.
-	return bytesPerFile*float64(format.BandCount()) + integrateRows(&format.Domain, float64(format.Column*geometry.ColumnCells), func(innerRows, outerRows, falloff float64) float64 {
+	estimateRowBytes := func(innerRows, outerRows, falloff float64) float64 {
 		if symmetry.Is3D { // the rows within the start's bounds are denser, and stay so further along x
 			return 0.225*innerRows*falloff + 0.135*outerRows*relativeDensity(symmetry, falloff)
 		}
 		return 0.097 * (innerRows + outerRows) * relativeDensity(symmetry, falloff)
-	})
+	}
+	skewedX := float64(format.Column * geometry.ColumnCells)
+	return bytesPerFile*float64(format.BandCount()) + integrateRows(&format.Domain, skewedX, estimateRowBytes)
 }
 
 // EstimateRawBytes returns the size of an uncompressed boundary, which is the traffic of an engine.MessageBoundary.
 func EstimateRawBytes(format boundary.Format) float64 {
-	rowCount := integrateRows(&format.Domain, float64(format.Column*geometry.ColumnCells), func(innerRows, outerRows, _ float64) float64 { return innerRows + outerRows })
+	countRows := func(innerRows, outerRows, _ float64) float64 { return innerRows + outerRows }
+	rowCount := integrateRows(&format.Domain, float64(format.Column*geometry.ColumnCells), countRows)
 	return 8 * rowCount / float64(format.Sizes.TileBricks)
 }
 
@@ -104,7 +116,9 @@ func EstimatePeakDiskBytes(rounds []engine.Round) uint64 {
 	peak := 0.0
 	for _, round := range rounds {
 		columns := round.Columns()
-		peak = max(peak, EstimateFileBytes(round[0].Format(columns.First))+EstimateFileBytes(round[0].Format(columns.End)))
+		inputBytes := EstimateFileBytes(round[0].Format(columns.First))
+		outputBytes := EstimateFileBytes(round[0].Format(columns.End))
+		peak = max(peak, inputBytes+outputBytes)
 	}
 	return uint64(min(peak, engine.MaxAddressableBytes))
 }

@@ -40,9 +40,21 @@ func TestEstimateFileBytesIsAnUpperBound(t *testing.T) {
 		is3D      bool
 		n, column int
 		expected  float64
-	}{{false, 330, 1, 171508564}, {false, 330, 4, 262871700}, {false, 330, 9, 76501766}, {false, 400, 4, 556441708}, {false, 400, 8, 421540910},
-		{true, 1000, 6, 39267683}, {true, 1000, 12, 68398397}, {true, 1000, 24, 11180108}} {
-		format := boundary.Format{Domain: geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{Is3D: c.is3D}, c.n), Sizes: boundary.Sizes{BandRows: 64}, Column: c.column}
+	}{
+		{false, 330, 1, 171508564},
+		{false, 330, 4, 262871700},
+		{false, 330, 9, 76501766},
+		{false, 400, 4, 556441708},
+		{false, 400, 8, 421540910},
+		{true, 1000, 6, 39267683},
+		{true, 1000, 12, 68398397},
+		{true, 1000, 24, 11180108},
+	} {
+		format := boundary.Format{
+			Domain: geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{Is3D: c.is3D}, c.n),
+			Sizes:  boundary.Sizes{BandRows: 64},
+			Column: c.column,
+		}
 		if got := EstimateFileBytes(format); got < c.expected || got > 1.2*c.expected {
 			t.Errorf("EstimateFileBytes(%+v) = %.0f, expected %.0f to 20%% more", format, got, c.expected)
 		}
@@ -51,7 +63,12 @@ func TestEstimateFileBytesIsAnUpperBound(t *testing.T) {
 
 func TestCodingOverlapsWithDeviceSweep(t *testing.T) {
 	domain := geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{}, 1250)
-	left := engine.StripSpec{Domain: domain, Strip: geometry.Strip{End: 16}, Out: engine.FileBoundary, Sizes: boundary.Sizes{BandRows: 64, TileBricks: 32, TileSlabs: 128}}
+	left := engine.StripSpec{
+		Domain: domain,
+		Strip:  geometry.Strip{End: 16},
+		Out:    engine.FileBoundary,
+		Sizes:  boundary.Sizes{BandRows: 64, TileBricks: 32, TileSlabs: 128},
+	}
 	right := left
 	right.Strip = geometry.Strip{First: 16, End: domain.FullStrip().End}
 	right.In = engine.FileBoundary
@@ -68,7 +85,8 @@ func TestCodingOverlapsWithDeviceSweep(t *testing.T) {
 	} {
 		got := EstimateMakespan([]engine.Round{{left}, {right}}, c.footprint).Seconds(throughput)
 		if ratio := got / sweepSeconds; ratio < c.minRatio || ratio > c.maxRatio {
-			t.Errorf("EstimateMakespan(%+v) = %.3f of the sweep's time, expected %v to %v", c.footprint, ratio, c.minRatio, c.maxRatio)
+			t.Errorf("EstimateMakespan(%+v) = %.3f of the sweep's time, expected %v to %v",
+				c.footprint, ratio, c.minRatio, c.maxRatio)
 		}
 	}
 }

@@ -32,11 +32,13 @@ func EstimateMakespan(rounds []engine.Round, footprint engine.Footprint) (m Make
 		for i := range round {
 			stripWork := work.Fraction(round[i].Strip)
 			if footprint.OverlapsCoding {
-				maxHostSeconds = max(maxHostSeconds, estimateCodingSeconds(&round[i])/float64(max(footprint.ThreadCount, 1)))
+				hostSeconds := estimateCodingSeconds(&round[i]) / float64(max(footprint.ThreadCount, 1))
+				maxHostSeconds = max(maxHostSeconds, hostSeconds)
 			} else {
 				stripWork += estimateCodingWork(&round[i], work)
 			}
-			maxWork, totalWork = max(maxWork, stripWork), totalWork+stripWork
+			maxWork = max(maxWork, stripWork)
+			totalWork += stripWork
 		}
 		m.CellWrites += runCellWrites * (maxWork + (totalWork-maxWork)*pipelineDelay)
 		m.HostSeconds += maxHostSeconds
@@ -44,7 +46,8 @@ func EstimateMakespan(rounds []engine.Round, footprint engine.Footprint) (m Make
 	return m
 }
 
-// estimateCodingWork returns the cost of coding the files of spec on the threads that also sweep it, as a fraction of the run's work.
+// estimateCodingWork returns the cost of coding the files of spec on the threads that also sweep it,
+// as a fraction of the run's work.
 func estimateCodingWork(spec *engine.StripSpec, work CumulativeWork) (fraction float64) {
 	const costPerAdjacentColumn = 0.8
 	if spec.In == engine.FileBoundary {
@@ -58,7 +61,7 @@ func estimateCodingWork(spec *engine.StripSpec, work CumulativeWork) (fraction f
 
 // estimateCodingSeconds returns the time that one core takes to read and write the boundaries of spec.
 func estimateCodingSeconds(spec *engine.StripSpec) float64 {
-	// In uncompressed bytes per second. A message is only copied and checksummed.
+	// The rates are in uncompressed bytes per second. A message is only copied and checksummed.
 	const decodeRate, encodeRate, copyRate = 1.1e9, 0.5e9, 5e9
 	estimate := func(kind engine.BoundaryKind, column int, fileRate float64) float64 {
 		switch kind {

@@ -26,7 +26,9 @@ type Engine interface {
 	EstimateFootprint(spec StripSpec, limits Limits) Footprint
 
 	// MeasureThroughput times the engine for about sampleSeconds, with symmetry and within limits.
-	MeasureThroughput(ctx context.Context, symmetry geometry.Symmetry, limits Limits, sampleSeconds float64) (Throughput, error)
+	MeasureThroughput(
+		ctx context.Context, symmetry geometry.Symmetry, limits Limits, sampleSeconds float64,
+	) (Throughput, error)
 
 	// Retain keeps the engine open until the matching call of Release. It fails if the engine is closed.
 	Retain() error
@@ -128,5 +130,5 @@ type SweepRequest struct {
 
 	// OnProgress, if non-nil, receives increments that add up to Spec.TotalWords.
 	// It may be called concurrently.
-	OnProgress func(words int64)
+	OnProgress func(wordCount int64)
 }

@@ -9,7 +9,7 @@ import (
 type StripSpec struct {
 	Domain  geometry.Domain
 	Strip   geometry.Strip
-	In, Out BoundaryKind // on the left and on the right
+	In, Out BoundaryKind // the boundaries on the left and on the right
 
 	// Sizes are exact if the strip has a boundary. Otherwise they are
 	// overrides that the engine may round, and it chooses the fields that are zero.

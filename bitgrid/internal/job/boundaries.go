@@ -36,7 +36,8 @@ func (r *runner) sweepStrip(ctx context.Context, request engine.SweepRequest, di
 	var out flushableStore = discardStore{}
 	if spec.Out == engine.MessageBoundary {
 		config := r.newExchangeConfig(&request, spec.Strip.End, r.rank+1)
-		if out, err = exchange.NewSender(ctx, config); err != nil {
+		out, err = exchange.NewSender(ctx, config)
+		if err != nil {
 			return err
 		}
 	}

@@ -128,7 +128,8 @@ func (r *runner) admitAndLock(ctx context.Context, p *planner, dir *workdir.Dir)
 func (r *runner) receivePlan(ctx context.Context) (err error) {
 	j := r.job
 	r.rank = j.Ranks.Rank()
-	if r.plan, err = ranks.Broadcast(ctx, j.Ranks, r.plan); err != nil {
+	r.plan, err = ranks.Broadcast(ctx, j.Ranks, r.plan)
+	if err != nil {
 		return err
 	}
 	if err := r.plan.Identity.CheckEqual(j.newIdentity()); err != nil {
@@ -138,7 +139,8 @@ func (r *runner) receivePlan(ctx context.Context) (err error) {
 		return fmt.Errorf("start origin %v differs from origin %v on rank 0", j.Domain.Origin, rootOrigin)
 	}
 	if r.plan.usesWorkDir() {
-		if r.dir, err = j.inspectWorkDir(); err != nil {
+		r.dir, err = j.inspectWorkDir()
+		if err != nil {
 			return err
 		}
 		// With a different directory, rank 0 would commit a checkpoint whose boundary it cannot read.

@@ -23,7 +23,8 @@ import (
 
 func newJob(start *pattern.Pattern, dims, n int) Job {
 	cpuEngine := selectEngine(0)
-	return Job{Start: start, Domain: geometry.NewDomain(start.Bounds(), geometry.Symmetry{Is3D: dims == 3}, n), Engine: cpuEngine, CPU: cpuEngine}
+	domain := geometry.NewDomain(start.Bounds(), geometry.Symmetry{Is3D: dims == 3}, n)
+	return Job{Start: start, Domain: domain, Engine: cpuEngine, CPU: cpuEngine}
 }
 
 // newSmallJob returns a job of three columns and two bands.
@@ -152,7 +153,11 @@ func drawStart(random *rand.Rand) *pattern.Pattern {
 
 func drawSizes(random *rand.Rand) (sizes boundary.Sizes) {
 	if random.IntN(3) > 0 {
-		sizes = boundary.Sizes{BandRows: 8 * (1 + random.IntN(3)), TileBricks: 2 + random.IntN(8), TileSlabs: 2 + random.IntN(12)}
+		sizes = boundary.Sizes{
+			BandRows:   8 * (1 + random.IntN(3)),
+			TileBricks: 2 + random.IntN(8),
+			TileSlabs:  2 + random.IntN(12),
+		}
 	}
 	return sizes
 }

@@ -37,7 +37,7 @@ type Job struct {
 	// ObserverBytes, if non-nil, returns the memory that the caller uses during a sweep of the given cycles.
 	ObserverBytes func(cycles int) uint64
 
-	WorkDir string // "" means none
+	WorkDir string // the path of the work directory, or "" for none
 	Files   workdir.FileSystem
 	Ranks   ranks.Transport // nil means a single process
 }

@@ -92,7 +92,8 @@ func (j *Job) ForecastForRanks(ctx context.Context, rankCount int) (Forecast, er
 		if err != nil {
 			return Forecast{}, err
 		}
-		if p, err = p.withWorkDir(dir); err != nil {
+		p, err = p.withWorkDir(dir)
+		if err != nil {
 			return Forecast{}, err
 		}
 	}

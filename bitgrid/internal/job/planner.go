@@ -94,7 +94,8 @@ func (p *planner) buildPlan(ctx context.Context) (Plan, error) {
 			maxBytes = engine.AddBytes(plan.Memory, plan.DeviceMemory)
 		}
 		var err error
-		if fate, err = p.runProbe(ctx, maxBytes); err != nil {
+		fate, err = p.runProbe(ctx, maxBytes)
+		if err != nil {
 			return Plan{}, err
 		}
 	}

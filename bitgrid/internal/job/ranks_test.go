@@ -25,7 +25,9 @@ type clusterResult struct {
 
 // runOnRanks runs the job on rankCount ranks, each with its own kernel.
 // modifyJob, if non-nil, is applied to each rank's job.
-func (j Job) runOnRanks(t *testing.T, rankCount int, seed uint64, modifyJob func(rank int, j *Job)) (result clusterResult) {
+func (j Job) runOnRanks(
+	t *testing.T, rankCount int, seed uint64, modifyJob func(rank int, j *Job),
+) (result clusterResult) {
 	var mutex sync.Mutex
 	errs := fixture.NewFakeNetwork(rankCount, seed).Run(func(transport fixture.FakeTransport) error {
 		rankJob := j.withKernel(transport.Rank())
@@ -49,7 +51,9 @@ func (j Job) runOnRanks(t *testing.T, rankCount int, seed uint64, modifyJob func
 	})
 	for rank, err := range errs {
 		if (err != nil) != (len(result.reportedErrors) > 0) {
-			t.Errorf("Together on rank %d: error %v after the reports %v, expected an error exactly if there is a report", rank, err, result.reportedErrors)
+			t.Errorf("Together on rank %d: error %v after the reports %v, "+
+				"expected an error exactly if there is a report",
+				rank, err, result.reportedErrors)
 		}
 	}
 	return result
@@ -65,8 +69,10 @@ func TestKnownSeriesOnRanks(t *testing.T) {
 			}
 		}
 	}
-	if got := newJob(fixture.Parse("##\n##"), 4, 5000).runOnRanks(t, 3, 1, nil); !slices.Equal(got.counts, slices.Repeat([]int64{4}, 5001)) {
-		t.Errorf("Run(still life) on 3 ranks gave %d counts and errors %v, expected 5001 counts of 4", len(got.counts), got.reportedErrors)
+	got := newJob(fixture.Parse("##\n##"), 4, 5000).runOnRanks(t, 3, 1, nil)
+	if !slices.Equal(got.counts, slices.Repeat([]int64{4}, 5001)) {
+		t.Errorf("Run(still life) on 3 ranks gave %d counts and errors %v, expected 5001 counts of 4",
+			len(got.counts), got.reportedErrors)
 	}
 }
 
@@ -80,7 +86,9 @@ func TestRankCountDoesNotAffectCounts(t *testing.T) {
 		if seed%2 == 0 {
 			j = j.withWorkDir(newFakeDisk(), 1)
 		}
-		if got, expected := j.runOnRanks(t, rankCount, seed, nil), unpartitioned.mustRunSeries(t); !slices.Equal(got.counts, expected) {
+		got := j.runOnRanks(t, rankCount, seed, nil)
+		expected := unpartitioned.mustRunSeries(t)
+		if !slices.Equal(got.counts, expected) {
 			t.Fatalf("seed %d: Run on %d ranks gave %+v, expected %v", seed, rankCount, got, expected)
 		}
 	}
@@ -95,11 +103,15 @@ func TestEveryRankHasAStripIfThereAreEnoughColumns(t *testing.T) {
 	j := newWideJob()
 	for rankCount := 1; rankCount <= 10; rankCount++ {
 		stripCount := min(rankCount, j.Domain.FullStrip().End)
-		if plan, _, err := j.planForRanks(t, rankCount); err != nil || len(plan.Rounds) != 1 || len(plan.Rounds[0]) != stripCount {
-			t.Errorf("ForecastForRanks(%d) has the rounds %v, error %v, expected one round of %d strips", rankCount, plan.Rounds, err, stripCount)
+		plan, _, err := j.planForRanks(t, rankCount)
+		if err != nil || len(plan.Rounds) != 1 || len(plan.Rounds[0]) != stripCount {
+			t.Errorf("ForecastForRanks(%d) has the rounds %v, error %v, expected one round of %d strips",
+				rankCount, plan.Rounds, err, stripCount)
 		}
 	}
-	if got, expected := j.runOnRanks(t, 7, 1, nil), j.mustRunSeries(t); !slices.Equal(got.counts, expected) {
+	got := j.runOnRanks(t, 7, 1, nil)
+	expected := j.mustRunSeries(t)
+	if !slices.Equal(got.counts, expected) {
 		t.Errorf("Run on 7 ranks gave %+v, expected %v", got, expected)
 	}
 }
@@ -122,10 +134,13 @@ func TestResumeWithDifferentRankCount(t *testing.T) {
 	for _, rankCount := range []int{1, 2, 7} {
 		disk := newFakeDisk()
 		failed := newWideJob().withWorkDir(columnFaultDisk{disk, 6}, 1).runOnRanks(t, 3, 1, nil)
-		if len(failed.reportedErrors) != 1 || !strings.Contains(failed.reportedErrors[0].Error(), "rank 2: "+errDisk.Error()) || len(failed.counts) > 0 {
+		hasOnlyDiskError := len(failed.reportedErrors) == 1 &&
+			strings.Contains(failed.reportedErrors[0].Error(), "rank 2: "+errDisk.Error())
+		if !hasOnlyDiskError || len(failed.counts) > 0 {
 			t.Fatalf("Run with a fault in the second round gave %+v, expected only errDisk from rank 2", failed)
 		}
-		if got := newWideJob().withWorkDir(disk, 0).runOnRanks(t, rankCount, 2, nil); !slices.Equal(got.counts, expected) || got.firstColumn != 3 {
+		got := newWideJob().withWorkDir(disk, 0).runOnRanks(t, rankCount, 2, nil)
+		if !slices.Equal(got.counts, expected) || got.firstColumn != 3 {
 			t.Errorf("the next Run, on %d ranks, gave %+v, expected %v from column 3", rankCount, got, expected)
 		}
 	}
@@ -147,7 +162,8 @@ func TestAdmissionErrorGivesMinimumRankCount(t *testing.T) {
 }
 
 func TestRankWithDifferentRunIsRefused(t *testing.T) {
-	translated := fixture.NewPattern(fixture.TransformCells(slices.Collect(newWideJob().Start.Cells()), image.Pt(5, 0).Add))
+	cells := slices.Collect(newWideJob().Start.Cells())
+	translated := fixture.NewPattern(fixture.TransformCells(cells, image.Pt(5, 0).Add))
 	for expected, modifyJob := range map[string]func(*Job){
 		"this rank was given n=9, not n=8": func(j *Job) { j.Domain.Cycles++ },
 		"start origin (5,0) differs from origin (0,0)": func(j *Job) {

@@ -88,7 +88,8 @@ func (j *Job) computeUncheckedFraction(checkpoint *workdir.Checkpoint) (fraction
 	work := costmodel.NewCumulativeWork(new(j.newCheckpointDomain(checkpoint)))
 	gapStart := 0
 	for _, columns := range checkpoint.Audit.Columns {
-		fraction, gapStart = fraction+(work[columns[0]]-work[gapStart]), columns[1]
+		fraction += work[columns[0]] - work[gapStart]
+		gapStart = columns[1]
 	}
 	return min(1, fraction+(work[checkpoint.NextColumn]-work[gapStart]))
 }

@@ -26,7 +26,9 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 	for failingIndex := 1; failingIndex <= faultFree.operationCount; failingIndex += fixture.FullOrShort(1, 7) {
 		for _, fault := range []string{"transient", "permanent", "power loss"} {
 			disk := newFakeDisk()
-			disk.shouldFail = func(index int) bool { return index == failingIndex || index > failingIndex && fault != "transient" }
+			disk.shouldFail = func(index int) bool {
+				return index == failingIndex || index > failingIndex && fault != "transient"
+			}
 			var lastFraction float64
 			var got []int64
 			j := newSmallJob().withWorkDir(disk, 1)
@@ -38,8 +40,10 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 					return nil
 				},
 			})
-			if !slices.Equal(got, expected[:len(got)]) || err == nil && len(got) != len(expected) || err != nil && !errors.Is(err, errDisk) {
-				t.Fatalf("%s fault at operation %d: Run gave %v, %v, expected %v, or a prefix and errDisk", fault, failingIndex, got, err, expected)
+			isPrefix := slices.Equal(got, expected[:len(got)])
+			if !isPrefix || err == nil && len(got) != len(expected) || err != nil && !errors.Is(err, errDisk) {
+				t.Fatalf("%s fault at operation %d: Run gave %v, %v, expected %v, or a prefix and errDisk",
+					fault, failingIndex, got, err, expected)
 			}
 			disk.shouldFail = nil
 			if fault == "power loss" {
@@ -47,10 +51,13 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 			}
 			got, sweep, err := newSmallJob().withWorkDir(disk, 1).runSeries(t.Context(), nil)
 			if err != nil || !slices.Equal(got, expected) || len(disk.inodes) != 1 {
-				t.Fatalf("%s fault at operation %d: the next Run gave %v, %v and files %v, expected %v and one file", fault, failingIndex, got, err, disk.listNames(), expected)
+				t.Fatalf("%s fault at operation %d: the next Run gave %v, %v and files %v, expected %v and one file",
+					fault, failingIndex, got, err, disk.listNames(), expected)
 			}
-			if work := costmodel.NewCumulativeWork(&j.Domain); lastFraction > work[min(sweep.FirstColumn+1, len(work)-1)] {
-				t.Fatalf("%s fault at %.2f of the work: the next Run began at column %d, expected at most one strip to be lost", fault, lastFraction, sweep.FirstColumn)
+			work := costmodel.NewCumulativeWork(&j.Domain)
+			if lastFraction > work[min(sweep.FirstColumn+1, len(work)-1)] {
+				t.Fatalf("%s fault at %.2f of the work: the next Run began at column %d, "+
+					"expected at most one strip to be lost", fault, lastFraction, sweep.FirstColumn)
 			}
 		}
 	}
@@ -88,8 +95,12 @@ func TestCorruptionErrorNamesTheFile(t *testing.T) {
 				delete(disk.inodes, name)
 			}
 			_, _, err := newSmallJob().withWorkDir(disk, 1).runSeries(t.Context(), nil)
-			if message := fmt.Sprint(err); !strings.Contains(message, name) || !strings.Contains(message, "start again") && !strings.Contains(message, "newer") || errors.Is(err, ErrResumable) {
-				t.Fatalf("Run with corruption %d of %s: error %v, expected the file name and a remedy other than resuming", caseIndex, name, err)
+			message := fmt.Sprint(err)
+			hasRemedy := strings.Contains(message, "start again") || strings.Contains(message, "newer")
+			if !strings.Contains(message, name) || !hasRemedy || errors.Is(err, ErrResumable) {
+				t.Fatalf("Run with corruption %d of %s: error %v, "+
+					"expected the file name and a remedy other than resuming",
+					caseIndex, name, err)
 			}
 		}
 	}
@@ -122,7 +133,8 @@ func TestForeignDirectoryIsRefusedUnmodified(t *testing.T) {
 		disk := newFakeDiskWith(c.files)
 		disk.isLocked = expected == "another process"
 		_, _, err := c.job.withWorkDir(disk, 1).runSeries(t.Context(), nil)
-		if isUnmodified := maps.Equal(disk.readAllFiles(), c.files); !strings.Contains(fmt.Sprint(err), expected) || !isUnmodified {
+		isUnmodified := maps.Equal(disk.readAllFiles(), c.files)
+		if !strings.Contains(fmt.Sprint(err), expected) || !isUnmodified {
 			t.Errorf("Run: error %v and unmodified files = %v, expected %q and true", err, isUnmodified, expected)
 		}
 	}
@@ -130,13 +142,21 @@ func TestForeignDirectoryIsRefusedUnmodified(t *testing.T) {
 
 func TestUnrelatedFilesAreKept(t *testing.T) {
 	files := createUnfinishedRun(t)
-	unrelated := []string{"notes.txt", "cubes.checkpoint.bak", "cubes.checkpoint.new-copy", "cubes-00000000-00001-000000.boundary", slices.Min(slices.Collect(maps.Keys(files))) + "~"}
+	unrelated := []string{
+		"notes.txt",
+		"cubes.checkpoint.bak",
+		"cubes.checkpoint.new-copy",
+		"cubes-00000000-00001-000000.boundary",
+		slices.Min(slices.Collect(maps.Keys(files))) + "~",
+	}
 	for _, name := range unrelated {
 		files[name] = "keep"
 	}
 	disk := newFakeDiskWith(files)
 	newSmallJob().withWorkDir(disk, 1).mustRunSeries(t)
-	if got, expected := disk.listNames(), slices.Sorted(slices.Values(append(unrelated, "cubes.checkpoint"))); !slices.Equal(got, expected) {
+	got := disk.listNames()
+	expected := slices.Sorted(slices.Values(append(unrelated, "cubes.checkpoint")))
+	if !slices.Equal(got, expected) {
 		t.Errorf("files after Run = %v, expected %v", got, expected)
 	}
 }
@@ -153,7 +173,8 @@ func TestCancellationErrorGivesSavedFraction(t *testing.T) {
 		cancel(cause)
 		_, _, err := j.withWorkDir(newFakeDiskWith(files), 1).runSeries(ctx, nil)
 		if !strings.HasPrefix(fmt.Sprint(err), expected) || !errors.Is(err, ErrResumable) || !errors.Is(err, cause) {
-			t.Errorf("Run with a canceled context: error %v, expected %q, wrapping the cause and ErrResumable", err, expected)
+			t.Errorf("Run with a canceled context: error %v, expected %q, wrapping the cause and ErrResumable",
+				err, expected)
 		}
 	}
 }
@@ -164,16 +185,19 @@ func TestTakeoverIsNotReportedAsCorruption(t *testing.T) {
 	var got []int64
 	j := newSmallJob().withWorkDir(disk, 1)
 	j.Threads = 1
-	err := j.Run(t.Context(), &Callbacks{OnCount: func(int, int64) error { return nil }, OnProgress: func(_, _, _ float64) {
+	takeOver := func(_, _, _ float64) {
 		if got == nil {
 			disk.isLocked = false
 			got = newSmallJob().withWorkDir(disk, 1).mustRunSeries(t)
 		}
-	}})
+	}
+	err := j.Run(t.Context(), &Callbacks{OnCount: func(int, int64) error { return nil }, OnProgress: takeOver})
 	if !strings.Contains(fmt.Sprint(err), "another process has taken over") || errors.Is(err, ErrResumable) {
 		t.Errorf("the first Run: error %v, expected a takeover that is not resumable", err)
 	}
-	if again, expected := j.mustRunSeries(t), newSmallJob().mustRunSeries(t); !slices.Equal(got, expected) || !slices.Equal(again, expected) {
+	again := j.mustRunSeries(t)
+	expected := newSmallJob().mustRunSeries(t)
+	if !slices.Equal(got, expected) || !slices.Equal(again, expected) {
 		t.Errorf("the second and third Run gave %v and %v, expected %v", got, again, expected)
 	}
 }
@@ -188,8 +212,10 @@ func TestFinishedReadOnlyDirectoryAnswersAnySmallerN(t *testing.T) {
 		if got := j.mustRunSeries(t); !slices.Equal(got, expected[:n+1]) {
 			t.Errorf("Run(n=%d) gave %v, expected %v", n, got, expected[:n+1])
 		}
-		if plan, maxCycles, err := j.planForRanks(t, 1); err != nil || !plan.Fits() || len(plan.Rounds) > 0 || maxCycles != len(expected)-1 {
-			t.Errorf("ForecastForRanks(n=%d) = %+v, %d, %v, expected a fitting plan without rounds, and %d", n, plan, maxCycles, err, len(expected)-1)
+		plan, maxCycles, err := j.planForRanks(t, 1)
+		if err != nil || !plan.Fits() || len(plan.Rounds) > 0 || maxCycles != len(expected)-1 {
+			t.Errorf("ForecastForRanks(n=%d) = %+v, %d, %v, expected a fitting plan without rounds, and %d",
+				n, plan, maxCycles, err, len(expected)-1)
 		}
 	}
 }
@@ -199,12 +225,15 @@ func TestReadOnlyDirectoryFitsOnlyASteadyStart(t *testing.T) {
 	disk.usage.WriteError = syscall.EROFS
 	j := newSmallJob().withWorkDir(disk, 0)
 	if plan, maxCycles, err := j.planForRanks(t, 1); err != nil || plan.Fits() || maxCycles != -1 {
-		t.Errorf("ForecastForRanks: Fits() = %v, maxCycles %d, error %v, expected false and -1", plan.Fits(), maxCycles, err)
+		t.Errorf("ForecastForRanks: Fits() = %v, maxCycles %d, error %v, expected false and -1",
+			plan.Fits(), maxCycles, err)
 	}
-	if _, _, err := j.runSeries(t.Context(), nil); !errors.Is(err, syscall.EROFS) || !strings.Contains(err.Error(), "not writable") {
+	_, _, err := j.runSeries(t.Context(), nil)
+	if !errors.Is(err, syscall.EROFS) || !strings.Contains(err.Error(), "not writable") {
 		t.Errorf("Run: error %v, expected the directory not to be writable", err)
 	}
-	if got := newJob(fixture.Parse("##\n##"), 4, 3).withWorkDir(disk, 0).mustRunSeries(t); !slices.Equal(got, []int64{4, 4, 4, 4}) {
+	got := newJob(fixture.Parse("##\n##"), 4, 3).withWorkDir(disk, 0).mustRunSeries(t)
+	if !slices.Equal(got, []int64{4, 4, 4, 4}) {
 		t.Errorf("Run(still life) gave %v, expected 4 in every cycle", got)
 	}
 }
@@ -221,17 +250,20 @@ func TestFailedCheckIsNotCommitted(t *testing.T) {
 	errCheck := errors.New("the check has failed")
 	for failingColumn := range 3 {
 		j := newSmallJob().withWorkDir(newFakeDisk(), 1)
-		_, _, err := j.runSeries(t.Context(), func(_ context.Context, info RoundInfo) (totals workdir.CheckTotals, err error) {
+		checkRound := func(_ context.Context, info RoundInfo) (totals workdir.CheckTotals, err error) {
 			if info.Columns.First == failingColumn {
 				err = errCheck
 			}
 			return totals, err
-		})
+		}
+		_, _, err := j.runSeries(t.Context(), checkRound)
 		if err != errCheck {
-			t.Errorf("Run with a check that fails at column %d: error %v, expected exactly that of the check", failingColumn, err)
+			t.Errorf("Run with a check that fails at column %d: error %v, expected exactly that of the check",
+				failingColumn, err)
 		}
 		if _, sweep, err := j.runSeries(t.Context(), nil); err != nil || sweep.FirstColumn != failingColumn {
-			t.Errorf("the next Run began at column %d, with error %v, expected column %d", sweep.FirstColumn, err, failingColumn)
+			t.Errorf("the next Run began at column %d, with error %v, expected column %d",
+				sweep.FirstColumn, err, failingColumn)
 		}
 	}
 }
@@ -252,8 +284,10 @@ func TestCheckpointRecordsCheckedRounds(t *testing.T) {
 			}
 		}
 		_, sweep, err := j.runSeries(t.Context(), nil)
-		if err != nil || sweep.Checked.CellCount != checkedCount || math.Abs(sweep.UncheckedFraction-uncheckedFraction) > 1e-9*uncheckedFraction {
-			t.Errorf("rounds %03b checked: Run gave %+v, %v, expected CellCount %d and UncheckedFraction %v", checkedMask, sweep, err, checkedCount, uncheckedFraction)
+		fractionError := math.Abs(sweep.UncheckedFraction - uncheckedFraction)
+		if err != nil || sweep.Checked.CellCount != checkedCount || fractionError > 1e-9*uncheckedFraction {
+			t.Errorf("rounds %03b checked: Run gave %+v, %v, expected CellCount %d and UncheckedFraction %v",
+				checkedMask, sweep, err, checkedCount, uncheckedFraction)
 		}
 	}
 }
@@ -265,15 +299,18 @@ func TestRoundInfoHasFinalCounts(t *testing.T) {
 	var lastCycleCount int64
 	j := newJob(fixture.ReadStart("soup8"), 3, n).withWorkDir(newFakeDisk(), 1)
 	_, _, err := j.runSeries(t.Context(), func(_ context.Context, info RoundInfo) (workdir.CheckTotals, error) {
-		if info.EarlierCycleCount != finalCycleCount || len(info.Counts) <= finalCycleCount || !slices.Equal(info.Counts, expected[:len(info.Counts)]) {
-			t.Errorf("CheckRound got %+v, expected a prefix of the known series after %d earlier cycles", info, finalCycleCount)
+		if info.EarlierCycleCount != finalCycleCount || len(info.Counts) <= finalCycleCount ||
+			!slices.Equal(info.Counts, expected[:len(info.Counts)]) {
+			t.Errorf("CheckRound got %+v, expected a prefix of the known series after %d earlier cycles",
+				info, finalCycleCount)
 		}
 		finalCycleCount = len(info.Counts)
 		lastCycleCount += info.StripCounts[0][n]
 		return workdir.CheckTotals{}, nil
 	})
 	if err != nil || finalCycleCount != n+1 || lastCycleCount != expected[n] {
-		t.Errorf("Run: error %v, %d final cycles and a last count of %d, expected %d and %d", err, finalCycleCount, lastCycleCount, n+1, expected[n])
+		t.Errorf("Run: error %v, %d final cycles and a last count of %d, expected %d and %d",
+			err, finalCycleCount, lastCycleCount, n+1, expected[n])
 	}
 }
 
@@ -293,8 +330,10 @@ func TestStoredFormatsResume(t *testing.T) {
 		if expected := fixture.ReadKnownSeries("soup8", 4)[:n+1]; err != nil || !slices.Equal(got, expected) {
 			t.Errorf("Run(%s) gave %v, %v, expected %v", name, got, err, expected)
 		}
-		if sweep.FirstColumn != 1 || sweep.Checked != expected.Checked || sweep.UncheckedFraction != expected.UncheckedFraction {
-			t.Errorf("Run(%s) began with %+v, expected column 1, Checked %+v and UncheckedFraction %v", name, sweep, expected.Checked, expected.UncheckedFraction)
+		if sweep.FirstColumn != 1 || sweep.Checked != expected.Checked ||
+			sweep.UncheckedFraction != expected.UncheckedFraction {
+			t.Errorf("Run(%s) began with %+v, expected column 1, Checked %+v and UncheckedFraction %v",
+				name, sweep, expected.Checked, expected.UncheckedFraction)
 		}
 		if names := fixture.Must(j.Files.ReadDir(j.WorkDir)); !slices.Equal(names, []string{"cubes.checkpoint"}) {
 			t.Errorf("files after Run(%s) = %v, expected only the checkpoint", name, names)

@@ -138,7 +138,8 @@ func (r *runner) commitRound(round engine.Round, checked *workdir.CheckTotals) (
 		checkpoint.Audit.CheckTotals = *checked
 		checkpoint.Audit.AddColumns(columns.First, columns.End)
 	}
-	if checkpoint.States, err = r.saveStates(columns.End); err != nil {
+	checkpoint.States, err = r.saveStates(columns.End)
+	if err != nil {
 		return err
 	}
 	return r.dir.Commit(checkpoint)

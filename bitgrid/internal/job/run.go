@@ -72,7 +72,8 @@ func (r *runner) run(ctx context.Context) (err error) {
 	}
 	var dir *workdir.Dir
 	if j.WorkDir != "" {
-		if dir, err = j.inspectWorkDir(); err != nil {
+		dir, err = j.inspectWorkDir()
+		if err != nil {
 			return err
 		}
 		defer func() { err = r.closeWorkDir(ctx, dir, err) }()
@@ -102,11 +103,13 @@ func (r *runner) closeWorkDir(ctx context.Context, dir *workdir.Dir, runErr erro
 func (r *runner) executePlan(ctx context.Context) (err error) {
 	sweep := &r.plan.Sweep
 	if r.callbacks.Taps != nil {
-		if r.taps, err = r.callbacks.Taps(*sweep); err != nil {
+		r.taps, err = r.callbacks.Taps(*sweep)
+		if err != nil {
 			return err
 		}
 	}
-	onCount, firstCountedCycle := r.callbacks.OnCount, r.callbacks.FirstCountedCycle
+	onCount := r.callbacks.OnCount
+	firstCountedCycle := r.callbacks.FirstCountedCycle
 	if sweep.Domain.Cycles < r.job.Domain.Cycles {
 		steady := steadyState{cycle: sweep.Domain.Cycles, lastCycle: r.job.Domain.Cycles}
 		steady.extendTaps(ctx, r.taps)

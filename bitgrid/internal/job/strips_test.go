@@ -28,8 +28,11 @@ func TestPartitionDoesNotAffectCounts(t *testing.T) {
 			j.SizeOverrides = drawSizes(random)
 			got = j.runOneRound(t, nil)
 		}
-		if expected, columnCount := unpartitioned.mustRunSeries(t), unpartitioned.Domain.FullStrip().End; !slices.Equal(got, expected) || 3*roundCount < columnCount {
-			t.Fatalf("seed %d: Run gave %v in %d rounds, expected %v in at least a third of %d", seed, got, roundCount, expected, columnCount)
+		expected := unpartitioned.mustRunSeries(t)
+		columnCount := unpartitioned.Domain.FullStrip().End
+		if !slices.Equal(got, expected) || 3*roundCount < columnCount {
+			t.Fatalf("seed %d: Run gave %v in %d rounds, expected %v in at least a third of %d",
+				seed, got, roundCount, expected, columnCount)
 		}
 		if names := disk.listNames(); !slices.Equal(names, []string{"cubes.checkpoint"}) {
 			t.Fatalf("seed %d: files after Run = %v, expected only the checkpoint", seed, names)
@@ -44,7 +47,9 @@ func TestColumnGroupsDoNotAffectCounts(t *testing.T) {
 		serial := newJob(start, 4, n)
 		parallel := serial.withWorkDir(newFakeDisk(), 4)
 		serial.Threads, parallel.Threads = 1, 3
-		if got, expected := parallel.mustRunSeries(t), serial.mustRunSeries(t); !slices.Equal(got, expected) {
+		got := parallel.mustRunSeries(t)
+		expected := serial.mustRunSeries(t)
+		if !slices.Equal(got, expected) {
 			t.Errorf("Run(n=%d) gave %v, expected %v", n, got, expected)
 		}
 	}
@@ -84,7 +89,8 @@ func TestEveryKernelWritesTheSameBoundary(t *testing.T) {
 			expected = got
 		}
 		if len(got) == 0 || !slices.Equal(got, expected) {
-			t.Errorf("kernel %s wrote %d segments, expected the same nonempty contents as kernel %s", k.Name(), len(got), kernel.Supported()[0].Name())
+			t.Errorf("kernel %s wrote %d segments, expected the same nonempty contents as kernel %s",
+				k.Name(), len(got), kernel.Supported()[0].Name())
 		}
 	}
 }
@@ -100,21 +106,28 @@ func TestPlanIncludesTheDisk(t *testing.T) {
 	}
 	unlimited, _ := planOnDisk(workdir.DiskUsage{Free: 1 << 40}, 300)
 	if len(unlimited.Rounds) != 2 || !unlimited.Fits() {
-		t.Fatalf("ForecastForRanks on a large disk has %d rounds and Fits() = %v, expected 2 and true", len(unlimited.Rounds), unlimited.Fits())
+		t.Fatalf("ForecastForRanks on a large disk has %d rounds and Fits() = %v, expected 2 and true",
+			len(unlimited.Rounds), unlimited.Fits())
 	}
 	tooSmall := workdir.DiskUsage{Free: unlimited.Disk - 1}
 	_, maxCycles := planOnDisk(tooSmall, 300)
 	if plan, _ := planOnDisk(tooSmall, maxCycles); !plan.Fits() || maxCycles >= 300 {
-		t.Errorf("ForecastForRanks on a small disk has maxCycles %d, where Fits() = %v, expected less than 300 and true", maxCycles, plan.Fits())
+		t.Errorf("ForecastForRanks on a small disk has maxCycles %d, where Fits() = %v, "+
+			"expected less than 300 and true",
+			maxCycles, plan.Fits())
 	}
 	disk := newFakeDisk()
 	disk.usage = tooSmall
-	if _, _, err := j.withWorkDir(disk, 0).runSeries(t.Context(), nil); !errors.As(err, new(*AdmissionError)) || len(disk.inodes) > 0 {
-		t.Errorf("Run on a small disk: error %v and files %v, expected an AdmissionError and none", err, disk.listNames())
+	_, _, err := j.withWorkDir(disk, 0).runSeries(t.Context(), nil)
+	if !errors.As(err, new(*AdmissionError)) || len(disk.inodes) > 0 {
+		t.Errorf("Run on a small disk: error %v and files %v, expected an AdmissionError and none",
+			err, disk.listNames())
 	}
 	j.MaxMemory = 550 << 20
-	if plan, _ := planOnDisk(workdir.DiskUsage{Free: 1 << 40, InMemory: true}, 300); !plan.Fits() || plan.Memory < plan.Disk+plan.Ranks[0].Footprint.HostBytes {
-		t.Errorf("ForecastForRanks on tmpfs has Memory %d and Fits() = %v, expected it to fit and to include Disk %d", plan.Memory, plan.Fits(), plan.Disk)
+	plan, _ := planOnDisk(workdir.DiskUsage{Free: 1 << 40, InMemory: true}, 300)
+	if !plan.Fits() || plan.Memory < plan.Disk+plan.Ranks[0].Footprint.HostBytes {
+		t.Errorf("ForecastForRanks on tmpfs has Memory %d and Fits() = %v, expected it to fit and to include Disk %d",
+			plan.Memory, plan.Fits(), plan.Disk)
 	}
 }
 
@@ -122,14 +135,20 @@ func TestDiskEstimateIsCloseAboveBoundarySize(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the estimate needs boundaries that are much larger than their indexes")
 	}
-	for _, c := range []struct{ dims, side, n, column int }{{3, 1500, 100, 2}, {3, 400, 200, 3}, {3, 30, 300, 5}, {4, 200, 50, 2}} {
+	for _, c := range []struct{ dims, side, n, column int }{
+		{3, 1500, 100, 2},
+		{3, 400, 200, 3},
+		{3, 30, 300, 5},
+		{4, 200, 50, 2},
+	} {
 		j := newJob(fixture.NewPattern(fixture.GenerateSoup(rand.New(rand.NewPCG(6, 6)), c.side, c.side)), c.dims, c.n)
 		disk := newFakeDisk()
 		for range c.column {
 			j.withWorkDir(disk, 1).runOneRound(t, nil)
 		}
 		checkpoint := fixture.Must(workdir.Inspect(disk, "dir", j.newIdentity())).Checkpoint
-		got := costmodel.EstimateFileBytes(boundary.Format{Domain: j.Domain, Sizes: checkpoint.Sizes(), Column: checkpoint.NextColumn})
+		format := boundary.Format{Domain: j.Domain, Sizes: checkpoint.Sizes(), Column: checkpoint.NextColumn}
+		got := costmodel.EstimateFileBytes(format)
 		var actual float64
 		for _, segment := range selectSegments(disk.readAllFiles()) {
 			actual += float64(len(segment))

@@ -39,7 +39,9 @@ func (l Library) queryString(function string, selectors ...uintptr) (string, err
 }
 
 // queryValue calls a clGet…Info function whose leading arguments select a value of type T.
-func queryValue[T int32 | uint32 | uint64 | [16]byte](l Library, function string, selectors ...uintptr) (value T, err error) {
+func queryValue[T int32 | uint32 | uint64 | [16]byte](
+	l Library, function string, selectors ...uintptr,
+) (value T, err error) {
 	result := new(T)
 	err = l.query(function, selectors, unsafe.Sizeof(value), uintptr(unsafe.Pointer(result)), 0)
 	return *result, err

@@ -51,8 +51,8 @@ func loadLibrary() (Library, error) {
 	for function := range returnsObject {
 		addresses[function], err = findSymbol(function)
 		if err != nil {
-			return nil, fmt.Errorf("the OpenCL loader has no %s, which OpenCL 1.2 defines; install a newer version of %s",
-				function, loaderPackage)
+			return nil, fmt.Errorf("the OpenCL loader has no %s, which OpenCL 1.2 defines; "+
+				"install a newer version of %s", function, loaderPackage)
 		}
 	}
 	return func(function string, arguments []uintptr) (uintptr, Status) {

@@ -137,7 +137,8 @@ func (s *Scope) finishQueues() (err error) {
 	// A command may wait for an event of another queue, which must therefore be flushed first.
 	for _, function := range []string{"clFlush", "clFinish"} {
 		for _, queue := range s.queues {
-			if _, callErr := s.context.library.call(function, queue.handle); err == nil {
+			_, callErr := s.context.library.call(function, queue.handle)
+			if err == nil {
 				err = callErr
 			}
 		}

@@ -34,7 +34,7 @@ type Partitioner struct {
 	Sizes       boundary.Sizes
 	FirstColumn int
 	Ranks       []Rank
-	HasWorkDir  bool // allows more than one round
+	HasWorkDir  bool // a work directory allows more than one round
 }
 
 // Partition returns the fewest rounds that the ranks' limits and CheckpointIntervalSeconds
@@ -52,7 +52,8 @@ func (p *Partitioner) Partition() []engine.Round {
 		return nil
 	}
 	// Prefer strips that fit in their fastest configuration, unless that takes another round.
-	s.maxRounds, s.requireFastest = len(best), true
+	s.maxRounds = len(best)
+	s.requireFastest = true
 	if rounds := s.findRounds(); rounds != nil {
 		best = rounds
 	} else {
@@ -76,8 +77,10 @@ func (p *Partitioner) MinFootprint() engine.Footprint {
 
 // estimateColumn returns the smallest footprint of the strip of that index, in a partition into single columns.
 func (p *Partitioner) estimateColumn(index int) engine.Footprint {
-	rank, column := index%len(p.Ranks), p.FirstColumn+index
-	return p.Engine.EstimateFootprint(p.newSpec(rank, geometry.Strip{First: column, End: column + 1}), p.Ranks[rank].Limits.WithBytes(0))
+	rank := index % len(p.Ranks)
+	column := p.FirstColumn + index
+	spec := p.newSpec(rank, geometry.Strip{First: column, End: column + 1})
+	return p.Engine.EstimateFootprint(spec, p.Ranks[rank].Limits.WithBytes(0))
 }
 
 // FindMinRankCount returns the number of ranks like Ranks[0] that fit the run in one round, or 0 if no number does.
@@ -88,14 +91,21 @@ func (p Partitioner) FindMinRankCount() int {
 	columnCount := p.Domain.FullStrip().End
 	p.Ranks = slices.Repeat(p.Ranks[:1], columnCount)
 	p.HasWorkDir = false
-	if rounds := (&search{Partitioner: &p, work: make(costmodel.CumulativeWork, columnCount+1), maxRounds: 1}).findRounds(); rounds != nil {
+	s := search{Partitioner: &p, work: make(costmodel.CumulativeWork, columnCount+1), maxRounds: 1}
+	if rounds := s.findRounds(); rounds != nil {
 		return len(rounds[0])
 	}
 	return 0
 }
 
 func (p *Partitioner) newSpec(rank int, strip geometry.Strip) engine.StripSpec {
-	spec := engine.StripSpec{Domain: p.Domain, Strip: strip, In: engine.MessageBoundary, Out: engine.MessageBoundary, Sizes: p.Sizes}
+	spec := engine.StripSpec{
+		Domain: p.Domain,
+		Strip:  strip,
+		In:     engine.MessageBoundary,
+		Out:    engine.MessageBoundary,
+		Sizes:  p.Sizes,
+	}
 	if strip.First == 0 {
 		spec.In = engine.NoBoundary
 	} else if rank == 0 {
@@ -115,7 +125,7 @@ type search struct {
 	work costmodel.CumulativeWork
 
 	maxRounds      int
-	maxSeconds     float64 // for a strip of more than one column
+	maxSeconds     float64 // the time limit of a strip of more than one column
 	requireFastest bool    // a strip must fit in its fastest configuration, not only in its smallest
 	useAllRanks    bool    // reserve one column for each remaining rank of each remaining round
 }
@@ -155,13 +165,15 @@ func (s *search) findWidestStrip(rank, first, maxEnd int) geometry.Strip {
 	}
 	isAllowed := func(end int) bool {
 		spec := s.newSpec(rank, geometry.Strip{First: first, End: end})
-		return s.Engine.EstimateFootprint(spec, tuningLimits).Fits(limits) && (end == first+1 || s.meetsTimeLimit(rank, &spec))
+		fits := s.Engine.EstimateFootprint(spec, tuningLimits).Fits(limits)
+		return fits && (end == first+1 || s.meetsTimeLimit(rank, &spec))
 	}
 	// The last strip has no boundary on its right, so it may fit when a narrower one does not.
 	if isAllowed(maxEnd) {
 		return geometry.Strip{First: first, End: maxEnd}
 	}
-	return geometry.Strip{First: first, End: first + sort.Search(maxEnd-first, func(i int) bool { return !isAllowed(first + i + 1) })}
+	columnCount := sort.Search(maxEnd-first, func(i int) bool { return !isAllowed(first + i + 1) })
+	return geometry.Strip{First: first, End: first + columnCount}
 }
 
 func (s *search) estimateSeconds(rank int, strip geometry.Strip) float64 {
@@ -183,12 +195,15 @@ func (s *search) balanceRanks(best []engine.Round) []engine.Round {
 	const iterationCount = 14
 	lowSeconds, highSeconds := 0.0, 0.0
 	for rank := range s.Ranks {
-		highSeconds = max(highSeconds, s.estimateSeconds(rank, geometry.Strip{First: s.FirstColumn, End: len(s.work) - 1}))
+		remaining := geometry.Strip{First: s.FirstColumn, End: len(s.work) - 1}
+		highSeconds = max(highSeconds, s.estimateSeconds(rank, remaining))
 	}
-	s.useAllRanks, s.maxSeconds = true, 2*highSeconds
+	s.useAllRanks = true
+	s.maxSeconds = 2 * highSeconds
 	for range iterationCount {
 		if rounds := s.findRounds(); rounds != nil {
-			best, highSeconds = rounds, s.maxSeconds
+			best = rounds
+			highSeconds = s.maxSeconds
 		} else {
 			lowSeconds = s.maxSeconds
 		}

@@ -17,8 +17,12 @@ import (
 // newPartitioner returns a partitioner for a square start in 4D, with a work directory.
 func newPartitioner(side, n, rankCount int, hostBytes uint64, throughput engine.Throughput) Partitioner {
 	rank := Rank{engine.Limits{HostBytes: hostBytes, ThreadCount: 2}, throughput}
-	p := Partitioner{Engine: fixture.Must(cpu.Select("")), Domain: geometry.NewDomain(image.Rect(0, 0, side, side), geometry.Symmetry{}, n),
-		Ranks: slices.Repeat([]Rank{rank}, rankCount), HasWorkDir: true}
+	p := Partitioner{
+		Engine:     fixture.Must(cpu.Select("")),
+		Domain:     geometry.NewDomain(image.Rect(0, 0, side, side), geometry.Symmetry{}, n),
+		Ranks:      slices.Repeat([]Rank{rank}, rankCount),
+		HasWorkDir: true,
+	}
 	p.Sizes = p.Engine.ChooseSizes(p.Domain, boundary.Sizes{}, rank.Limits)
 	return p
 }
@@ -40,13 +44,16 @@ func TestPartitionMinimizesRounds(t *testing.T) {
 		nextColumn := 0
 		limits := c.Ranks[0].Limits
 		for _, spec := range slices.Concat(rounds...) {
-			if footprint := c.Engine.EstimateFootprint(spec, limits); spec.Strip.First != nextColumn || spec.Strip.ColumnCount() < 1 || !footprint.Fits(limits) {
-				t.Errorf("%s: Partition() has %+v with %d bytes, expected a strip from column %d within %d bytes", name, spec.Strip, footprint.HostBytes, nextColumn, limits.HostBytes)
+			footprint := c.Engine.EstimateFootprint(spec, limits)
+			if spec.Strip.First != nextColumn || spec.Strip.ColumnCount() < 1 || !footprint.Fits(limits) {
+				t.Errorf("%s: Partition() has %+v with %d bytes, expected a strip from column %d within %d bytes",
+					name, spec.Strip, footprint.HostBytes, nextColumn, limits.HostBytes)
 			}
 			nextColumn = spec.Strip.End
 		}
 		if end := c.Domain.FullStrip().End; len(rounds) != c.roundCount || rounds != nil && nextColumn != end {
-			t.Errorf("%s: Partition() has %d rounds up to column %d, expected %d up to column %d", name, len(rounds), nextColumn, c.roundCount, end)
+			t.Errorf("%s: Partition() has %d rounds up to column %d, expected %d up to column %d",
+				name, len(rounds), nextColumn, c.roundCount, end)
 		}
 	}
 }
@@ -67,7 +74,8 @@ func TestMinFootprintIsSufficient(t *testing.T) {
 		rankCount := 1 + random.IntN(8)
 		minBytes := new(newPartitioner(side, n, rankCount, 0, 1e12)).MinFootprint().HostBytes
 		if new(newPartitioner(side, n, rankCount, minBytes, 1e12)).Partition() == nil {
-			t.Errorf("side %d, n=%d, %d ranks: Partition() = nil with MinFootprint() = %d bytes, expected rounds", side, n, rankCount, minBytes)
+			t.Errorf("side %d, n=%d, %d ranks: Partition() = nil with MinFootprint() = %d bytes, expected rounds",
+				side, n, rankCount, minBytes)
 		}
 	}
 }

@@ -64,7 +64,8 @@ type CheckTotals struct {
 func (a *AuditRecord) AddColumns(first, end int) {
 	ranges := a.Columns
 	if last := len(ranges) - 1; last >= 0 && ranges[last][1] == first {
-		first, ranges = ranges[last][0], ranges[:last]
+		first = ranges[last][0]
+		ranges = ranges[:last]
 	}
 	a.Columns = append(slices.Clip(ranges), [2]int{first, end})
 }
@@ -107,7 +108,8 @@ func (c *Checkpoint) validate(version int) error {
 	case c.NextColumn < 0:
 		return fmt.Errorf("next_column is %d, expected at least 0", c.NextColumn)
 	case audit.LayerCount < 0 || audit.CellCount < 0 || audit.ActiveCellCount < 0:
-		return fmt.Errorf("audit has the totals %d, %d and %d, expected at least 0", audit.LayerCount, audit.CellCount, audit.ActiveCellCount)
+		return fmt.Errorf("audit has the totals %d, %d and %d, expected at least 0",
+			audit.LayerCount, audit.CellCount, audit.ActiveCellCount)
 	case version == 1 && (c.Writer != "" || audit.Columns != nil):
 		return errors.New("writer or audit is set, expected neither in version 1")
 	case version < 3 && c.States != nil:
@@ -120,13 +122,16 @@ func (c *Checkpoint) validate(version int) error {
 	}
 	previousEnd := -1
 	for _, columns := range c.Audit.Columns {
-		if first, end := columns[0], columns[1]; first <= previousEnd || end <= first || end > c.NextColumn {
-			return fmt.Errorf("audit has the columns %v, expected a nonempty range within [%d %d]", columns, previousEnd+1, c.NextColumn)
+		first, end := columns[0], columns[1]
+		if first <= previousEnd || end <= first || end > c.NextColumn {
+			return fmt.Errorf("audit has the columns %v, expected a nonempty range within [%d %d]",
+				columns, previousEnd+1, c.NextColumn)
 		}
 		previousEnd = columns[1]
 	}
 	if c.HasBoundary() && !c.Sizes().IsValid() {
-		return fmt.Errorf("band_rows is %d, tile_bricks is %d and tile_slabs is %d, expected the sizes of a boundary", c.BandRows, c.TileBricks, c.TileSlabs)
+		return fmt.Errorf("band_rows is %d, tile_bricks is %d and tile_slabs is %d, expected the sizes of a boundary",
+			c.BandRows, c.TileBricks, c.TileSlabs)
 	}
 	return nil
 }
@@ -159,7 +164,8 @@ func unmarshalCheckpoint(text []byte) (*Checkpoint, error) {
 		return nil, newCorruptionError(fmt.Errorf("line 1 is %.60q, expected %q and a number", header, headerPrefix))
 	}
 	if version > formatVersion {
-		return nil, fmt.Errorf("the checkpoint has format version %d, and this program reads up to version %d; use a newer cubes", version, formatVersion)
+		return nil, fmt.Errorf("the checkpoint has format version %d, and this program reads up to version %d; "+
+			"use a newer cubes", version, formatVersion)
 	}
 	if expected := formatChecksumLine(text[:len(text)-len(checksumLine)]); string(checksumLine) != expected {
 		return nil, newCorruptionError(fmt.Errorf("line 3 is %.20q, expected %q", checksumLine, expected))

@@ -99,7 +99,8 @@ func FuzzCheckpoint(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if reparsed, err := unmarshalCheckpoint(parsed.marshal()); err != nil || !reflect.DeepEqual(reparsed, parsed) {
+			reparsed, err := unmarshalCheckpoint(parsed.marshal())
+			if err != nil || !reflect.DeepEqual(reparsed, parsed) {
 				t.Fatalf("unmarshalCheckpoint(marshal()) = %+v, %v, expected %+v", reparsed, err, parsed)
 			}
 		}

@@ -26,8 +26,9 @@ func (d *Dir) AcquireLock() (err error) {
 	d.lock, err = d.files.Lock(d.filePath(lockName))
 	switch {
 	case errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.ENOLCK):
-		return pathfmt.WrapError(d.path, fmt.Errorf("the file system does not support locks (%w); mount it with locks enabled "+
-			"(option flock on Lustre; lock or local_lock=flock on NFS), or use a work directory on another file system", err))
+		return pathfmt.WrapError(d.path, fmt.Errorf("the file system does not support locks (%w); "+
+			"mount it with locks enabled (option flock on Lustre; lock or local_lock=flock on NFS), "+
+			"or use a work directory on another file system", err))
 	case err != nil:
 		return pathfmt.WrapError(d.filePath(lockName), fmt.Errorf("cannot acquire the lock: %w", err))
 	case d.lock == nil:
@@ -37,7 +38,11 @@ func (d *Dir) AcquireLock() (err error) {
 	if err := d.beginRound(); err != nil || d.Checkpoint != nil {
 		return err
 	}
-	return d.Commit(Checkpoint{Identity: d.identity, Run: generateRandomHex(len(boundary.RunID{})), Counts: make([]int64, d.identity.Cycles+1)})
+	return d.Commit(Checkpoint{
+		Identity: d.identity,
+		Run:      generateRandomHex(len(boundary.RunID{})),
+		Counts:   make([]int64, d.identity.Cycles+1),
+	})
 }
 
 // beginRound deletes stale files, makes d the only writer that can commit, and updates d.Checkpoint.
@@ -116,7 +121,8 @@ func (d *Dir) Commit(checkpoint Checkpoint) error {
 		err = file.Sync()
 	}
 	d.tempCheckpoint = nil
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = d.files.Rename(d.filePath(tempCheckpointName(d.Writer)), d.filePath(checkpointName))
 	}
 	if err != nil {

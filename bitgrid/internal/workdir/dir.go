@@ -73,7 +73,8 @@ func (d *Dir) readCheckpoint(names []string) error {
 	file, size, err := d.files.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if d.Checkpoint != nil || slices.ContainsFunc(names, isDataName) {
-			return pathfmt.WrapError(path, errors.New("the checkpoint of a run that has begun is missing; "+recoveryHint))
+			cause := errors.New("the checkpoint of a run that has begun is missing; " + recoveryHint)
+			return pathfmt.WrapError(path, cause)
 		}
 		return nil
 	} else if err != nil {
@@ -93,7 +94,8 @@ func (d *Dir) readCheckpoint(names []string) error {
 		expected.Cycles = max(expected.Cycles, checkpoint.Cycles)
 	}
 	if err := expected.CheckEqual(checkpoint.Identity); err != nil {
-		return pathfmt.WrapError(d.path, fmt.Errorf("the work directory belongs to a run of %w; use another directory", err))
+		cause := fmt.Errorf("the work directory belongs to a run of %w; use another directory", err)
+		return pathfmt.WrapError(d.path, cause)
 	}
 	d.Checkpoint = checkpoint
 	return nil
@@ -111,7 +113,8 @@ func (d *Dir) QueryUsage() (DiskUsage, error) {
 		return DiskUsage{}, pathfmt.WrapError(d.path, fmt.Errorf("cannot query the free disk space: %w", err))
 	}
 	if usage.WriteError != nil {
-		usage.WriteError = pathfmt.WrapError(d.path, fmt.Errorf("the work directory is not writable: %w", usage.WriteError))
+		cause := fmt.Errorf("the work directory is not writable: %w", usage.WriteError)
+		usage.WriteError = pathfmt.WrapError(d.path, cause)
 	}
 	if d.Checkpoint == nil {
 		return usage, nil
@@ -134,7 +137,8 @@ func (d *Dir) mkdirAllSync(path string) error {
 	parent := filepath.Dir(path)
 	err := d.files.Mkdir(path)
 	if errors.Is(err, fs.ErrNotExist) && parent != path {
-		if err = d.mkdirAllSync(parent); err == nil {
+		err = d.mkdirAllSync(parent)
+		if err == nil {
 			err = d.files.Mkdir(path)
 		}
 	}

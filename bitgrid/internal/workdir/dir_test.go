@@ -90,7 +90,8 @@ func TestLockIsExclusive(t *testing.T) {
 	checkErrorContains(t, "second AcquireLock", second.AcquireLock(), "another process is using")
 	fixture.Must(0, first.Close())
 	if err := second.AcquireLock(); err != nil || !reflect.DeepEqual(second.Checkpoint, first.Checkpoint) {
-		t.Errorf("AcquireLock after Close: checkpoint %+v, error %v, expected %+v", second.Checkpoint, err, first.Checkpoint)
+		t.Errorf("AcquireLock after Close: checkpoint %+v, error %v, expected %+v",
+			second.Checkpoint, err, first.Checkpoint)
 	}
 }
 
@@ -101,11 +102,19 @@ func TestEquivalentPathsFindTheCheckpoint(t *testing.T) {
 	fixture.Must(0, os.MkdirAll("data/child", 0o777))
 	fixture.Must(0, os.Symlink("data/child", "link"))
 	expected := mustLock(t, OS{}, "data/run").Checkpoint
-	for _, path := range []string{"data/run/", "data/missing/../run", "link/../run", "missing/../link/../run", root + "/link/.././run", "../" + filepath.Base(root) + "/data/run"} {
-		if d, err := Inspect(OS{}, path, newExampleIdentity(6)); err != nil || !reflect.DeepEqual(d.Checkpoint, expected) {
+	for _, path := range []string{
+		"data/run/",
+		"data/missing/../run",
+		"link/../run",
+		"missing/../link/../run",
+		root + "/link/.././run",
+		"../" + filepath.Base(root) + "/data/run",
+	} {
+		d, err := Inspect(OS{}, path, newExampleIdentity(6))
+		if err != nil || !reflect.DeepEqual(d.Checkpoint, expected) {
 			t.Errorf("Inspect(%q) = %+v, %v, expected the checkpoint %+v", path, d, err, expected)
 		}
-		_, err := Inspect(OS{}, path, newExampleIdentity(7))
+		_, err = Inspect(OS{}, path, newExampleIdentity(7))
 		checkErrorContains(t, fmt.Sprintf("Inspect(%q) with 7 cycles", path), err, "n=6, not n=7")
 	}
 	// Lexically, link/../other is ./other.
@@ -120,7 +129,9 @@ func TestStaleRankCannotModifyCommittedBoundary(t *testing.T) {
 	stale := mustLock(t, OS{}, path)
 	fixture.Must(0, stale.Close())
 	current := mustLock(t, OS{}, path)
-	fixture.Must(0, errors.Join(writeBoundary(t, current, 1, "current"), commitColumn(current, 1, false), writeBoundary(t, stale, 1, "stale")))
+	fixture.Must(0, writeBoundary(t, current, 1, "current"))
+	fixture.Must(0, commitColumn(current, 1, false))
+	fixture.Must(0, writeBoundary(t, stale, 1, "stale"))
 	if err := writeBoundary(t, current, 1, "rewritten"); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("writing a committed boundary again: error %v, expected fs.ErrExist", err)
 	}
@@ -128,7 +139,8 @@ func TestStaleRankCannotModifyCommittedBoundary(t *testing.T) {
 		t.Errorf("committed boundary = %q, %v, expected %q", got, err, "current")
 	}
 	fixture.Must(0, commitColumn(current, 2, true))
-	if got, expected := fixture.Must(OS{}.ReadDir(path)), []string{checkpointName}; !slices.Equal(got, expected) {
+	got := fixture.Must(OS{}.ReadDir(path))
+	if expected := []string{checkpointName}; !slices.Equal(got, expected) {
 		t.Errorf("files of the finished run = %v, expected %v", got, expected)
 	}
 }
@@ -213,11 +225,13 @@ func TestSecondWriterNeverLosesCommittedProgress(t *testing.T) {
 			return
 		}
 		if err != nil && !errors.Is(err, errFenced) && !strings.Contains(err.Error(), "another process is using") {
-			t.Errorf("operation %d: the first writer failed with %v, expected errFenced or a refused lock", operationIndex, err)
+			t.Errorf("operation %d: the first writer failed with %v, expected errFenced or a refused lock",
+				operationIndex, err)
 		}
 		checkpoint := fixture.Must(Inspect(OS{}, path, newExampleIdentity(6))).Checkpoint
 		if checkpoint.Run != second.Checkpoint.Run || checkpoint.NextColumn < second.Checkpoint.NextColumn {
-			t.Errorf("operation %d: checkpoint %+v, expected %+v or a successor", operationIndex, checkpoint, second.Checkpoint)
+			t.Errorf("operation %d: checkpoint %+v, expected %+v or a successor",
+				operationIndex, checkpoint, second.Checkpoint)
 		}
 		expected := map[WriterID]string{first.Writer: "first", second.Writer: "second"}[checkpoint.Writer]
 		if got, err := readCommittedBoundary(path); got != expected {
@@ -230,9 +244,14 @@ func TestFencedWriterCannotCommit(t *testing.T) {
 	skipOnWindows(t, "an open lock file cannot be deleted")
 	path := t.TempDir()
 	first := mustLock(t, OS{}, path)
-	fixture.Must(0, errors.Join(writeBoundary(t, first, 1, "first"), first.CheckNotFenced(), os.Remove(filepath.Join(path, lockName))))
+	fixture.Must(0, writeBoundary(t, first, 1, "first"))
+	fixture.Must(0, first.CheckNotFenced())
+	fixture.Must(0, os.Remove(filepath.Join(path, lockName)))
 	mustLock(t, OS{}, path) // deletes the uncommitted boundary
-	for call, err := range map[string]error{"CheckNotFenced": first.CheckNotFenced(), "Commit": commitColumn(first, 1, false)} {
+	for call, err := range map[string]error{
+		"CheckNotFenced": first.CheckNotFenced(),
+		"Commit":         commitColumn(first, 1, false),
+	} {
 		if !errors.Is(err, errFenced) || !IsUnrecoverable(err) {
 			t.Errorf("%s: error %v, expected an unrecoverable errFenced", call, err)
 		}
@@ -240,8 +259,13 @@ func TestFencedWriterCannotCommit(t *testing.T) {
 }
 
 func TestUnsupportedDirectorySyncIsIgnored(t *testing.T) {
-	for syncErr, expected := range map[error]error{syscall.EINVAL: nil, syscall.ENOTSUP: nil, syscall.EIO: syscall.EIO} {
-		d := fixture.Must(Inspect(newFailingFileSystem(syncErr, "sync"), filepath.Join(t.TempDir(), "run"), newExampleIdentity(6)))
+	for syncErr, expected := range map[error]error{
+		syscall.EINVAL:  nil,
+		syscall.ENOTSUP: nil,
+		syscall.EIO:     syscall.EIO,
+	} {
+		path := filepath.Join(t.TempDir(), "run")
+		d := fixture.Must(Inspect(newFailingFileSystem(syncErr, "sync"), path, newExampleIdentity(6)))
 		err := d.AcquireLock()
 		if err == nil {
 			err = errors.Join(writeBoundary(t, d, 1, "text"), commitColumn(d, 1, false))
@@ -312,7 +336,12 @@ func TestSegmentNamesRoundTrip(t *testing.T) {
 			t.Errorf("parseSegmentName(%q) = %v, %v, expected %v", name, got, ok, expected)
 		}
 	}
-	for _, name := range []string{"cubes-00000000-00007-000012.boundary", "cubes-abcd0123-00007-000012-copy.boundary", "cubes-abcd0123-7-12.boundary", "cubes-abcd0123-00007-000012.boundary~"} {
+	for _, name := range []string{
+		"cubes-00000000-00007-000012.boundary",
+		"cubes-abcd0123-00007-000012-copy.boundary",
+		"cubes-abcd0123-7-12.boundary",
+		"cubes-abcd0123-00007-000012.boundary~",
+	} {
 		if _, ok := parseSegmentName(name, run); ok {
 			t.Errorf("parseSegmentName(%q) succeeded, expected a failure", name)
 		}

@@ -44,7 +44,8 @@ func (OS) QueryUsage(path string) (DiskUsage, error) {
 	if err != nil {
 		return DiskUsage{}, err
 	}
-	if err := unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK|unix.X_OK, unix.AT_EACCESS); err == unix.EROFS || err == unix.EACCES {
+	err = unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK|unix.X_OK, unix.AT_EACCESS)
+	if err == unix.EROFS || err == unix.EACCES {
 		usage.WriteError = err
 	}
 	return usage, nil

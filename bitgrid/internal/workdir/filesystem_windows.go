@@ -30,7 +30,8 @@ func (OS) QueryUsage(path string) (usage DiskUsage, err error) {
 	var root [windows.MAX_LONG_PATH]uint16
 	var flags uint32
 	if windows.GetVolumePathName(directory, &root[0], uint32(len(root))) == nil &&
-		windows.GetVolumeInformation(&root[0], nil, 0, nil, nil, &flags, nil, 0) == nil && flags&windows.FILE_READ_ONLY_VOLUME != 0 {
+		windows.GetVolumeInformation(&root[0], nil, 0, nil, nil, &flags, nil, 0) == nil &&
+		flags&windows.FILE_READ_ONLY_VOLUME != 0 {
 		usage.WriteError = windows.ERROR_WRITE_PROTECT
 	}
 	return usage, nil

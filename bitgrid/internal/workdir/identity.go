@@ -28,7 +28,9 @@ func NewIdentity(start *pattern.Pattern, dims, cycles int) Identity {
 		}
 		hash.Write(row)
 	}
-	return Identity{fmt.Sprintf("%dx%d, %d active, sha256 %x", bounds.Dx(), bounds.Dy(), start.Population(), hash.Sum(nil)), dims, cycles}
+	description := fmt.Sprintf("%dx%d, %d active, sha256 %x",
+		bounds.Dx(), bounds.Dy(), start.Population(), hash.Sum(nil))
+	return Identity{Start: description, Dims: dims, Cycles: cycles}
 }
 
 // CheckEqual returns nil if other equals id, and otherwise an error that describes the first field that differs.

@@ -16,10 +16,19 @@ func TestConvertStatfs(t *testing.T) {
 		stats    unix.Statfs_t
 		expected DiskUsage
 	}{
-		"large transfer size": {unix.Statfs_t{Bsize: 1 << 20, Frsize: 4096, Blocks: 100, Bfree: 20, Bavail: 10}, DiskUsage{Free: 40960}},
-		"full":                {unix.Statfs_t{Bsize: 4096, Frsize: 4096, Blocks: 100}, DiskUsage{}},
-		"FUSE without statfs": {unix.Statfs_t{Type: unix.FUSE_SUPER_MAGIC, Bsize: 512, Frsize: 512}, DiskUsage{Free: unknownFreeBytes}},
-		"unlimited tmpfs":     {unix.Statfs_t{Type: unix.TMPFS_MAGIC, Bsize: 4096, Frsize: 4096}, DiskUsage{Free: unknownFreeBytes, InMemory: true}},
+		"large transfer size": {
+			unix.Statfs_t{Bsize: 1 << 20, Frsize: 4096, Blocks: 100, Bfree: 20, Bavail: 10},
+			DiskUsage{Free: 40960},
+		},
+		"full": {unix.Statfs_t{Bsize: 4096, Frsize: 4096, Blocks: 100}, DiskUsage{}},
+		"FUSE without statfs": {
+			unix.Statfs_t{Type: unix.FUSE_SUPER_MAGIC, Bsize: 512, Frsize: 512},
+			DiskUsage{Free: unknownFreeBytes},
+		},
+		"unlimited tmpfs": {
+			unix.Statfs_t{Type: unix.TMPFS_MAGIC, Bsize: 4096, Frsize: 4096},
+			DiskUsage{Free: unknownFreeBytes, InMemory: true},
+		},
 	} {
 		if got := convertStatfs(&c.stats); got != c.expected {
 			t.Errorf("convertStatfs(%s) = %+v, expected %+v", name, got, c.expected)

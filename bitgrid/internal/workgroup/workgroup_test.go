@@ -35,7 +35,8 @@ func TestFailureCancelsGroupAndReachesWait(t *testing.T) {
 			result = group.Wait()
 		}()
 		if got := <-outcome; got != c.expectedOutcome || context.Cause(ctx) != c.expectedCause {
-			t.Errorf("Wait() ended with %v and cause %v, expected %v and %v", got, context.Cause(ctx), c.expectedOutcome, c.expectedCause)
+			t.Errorf("Wait() ended with %v and cause %v, expected %v and %v",
+				got, context.Cause(ctx), c.expectedOutcome, c.expectedCause)
 		}
 	}
 }

@@ -14,7 +14,8 @@ import (
 //go:embed opencl/*.cl
 var openCLParts embed.FS
 
-// writeOpenCL writes the program of the GPU engine: the circuits, fused into three-input gates, and the kernels that call them.
+// writeOpenCL writes the program of the GPU engine: the circuits, fused into three-input gates,
+// and the kernels that call them.
 func writeOpenCL() error {
 	circuits := openCLEmitter{sourceFile: &sourceFile{}, tables: map[uint8]bool{}}
 	circuits.emitCircuits()

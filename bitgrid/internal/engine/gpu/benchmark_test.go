@@ -148,9 +148,13 @@ func formatTuning(c *config) string {
 
 // benchmarkTunings runs request with each plausible tuning that fits the device of base.
 func benchmarkTunings(b *testing.B, base *Engine, request engine.SweepRequest, expectedCount int64) {
-	slabCounts, chunkLengths, bandHeights := []int{2, 4}, []int{16, 32, 64}, []int{32, 64, 128}
+	slabCounts := []int{2, 4}
+	chunkLengths := []int{16, 32, 64}
+	bandHeights := []int{32, 64, 128}
 	if request.Spec.Domain.Symmetry == (geometry.Symmetry{Is3D: true}) {
-		slabCounts, chunkLengths, bandHeights = []int{2}, []int{32, 64, 128}, []int{128, 256, 1024}
+		slabCounts = []int{2}
+		chunkLengths = []int{32, 64, 128}
+		bandHeights = []int{128, 256, 1024}
 	}
 	request.Limits.DeviceBytes = base.Describe().DeviceBytes
 	for _, tileSlabs := range slabCounts {

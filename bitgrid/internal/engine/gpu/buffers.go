@@ -55,7 +55,8 @@ func (f *filler) enqueueFill(buffer opencl.Buffer, wordCount float64, value uint
 	for offset := int64(0); offset < int64(wordCount); offset += f.maxLaunchWords {
 		launchWords := min(int64(wordCount)-offset, f.maxLaunchWords)
 		parameters := fillParameters{offset: uint64(offset), wordCount: uint64(launchWords), value: value}
-		if err := opencl.Launch(f.queue, f.kernel, newGrid(int(launchWords/wordsPerItem)+1, 1), &parameters, buffer); err != nil {
+		grid := newGrid(int(launchWords/wordsPerItem)+1, 1)
+		if err := opencl.Launch(f.queue, f.kernel, grid, &parameters, buffer); err != nil {
 			return err
 		}
 	}
@@ -69,8 +70,8 @@ const initialCounter = math.MaxUint32
 // deviceBuffers are the cells, extents and counts of a sweep.
 type deviceBuffers struct {
 	layout   bandLayout
-	bands    [2]opencl.Buffer // by the parity of the cycle
-	extents  [2]opencl.Buffer // by the parity of the band
+	bands    [2]opencl.Buffer // the cells, indexed by the parity of the cycle
+	extents  [2]opencl.Buffer // the extent tables, indexed by the parity of the band
 	counters opencl.Buffer
 	cycles   []cycleBuffers
 }
@@ -83,13 +84,20 @@ type cycleBuffers struct {
 
 func newDeviceBuffers(a *allocator, f *filler, c *config) deviceBuffers {
 	b := deviceBuffers{
-		layout: bandLayout{bandRows: uint32(c.bandRows), groupRows: uint32(c.groupRows()), groupCount: uint32(c.groupCount()),
-			columnCount: uint32(c.maxDeviceColumnCount()), columnLayers: uint32(c.layerCount()), cellEnd: uint32(c.cellEnd())},
+		layout: bandLayout{
+			bandRows:     uint32(c.bandRows),
+			groupRows:    uint32(c.groupRows()),
+			groupCount:   uint32(c.groupCount()),
+			columnCount:  uint32(c.maxDeviceColumnCount()),
+			columnLayers: uint32(c.layerCount()),
+			cellEnd:      uint32(c.cellEnd()),
+		},
 		counters: a.newFilledBuffer(f, c.counterWordCount(), initialCounter),
 		cycles:   make([]cycleBuffers, c.Domain.Cycles+1),
 	}
 	for parity := range 2 {
-		b.bands[parity], b.extents[parity] = a.newBuffer(c.bandWordCount()), a.newFilledBuffer(f, c.extentWordCount(), 0)
+		b.bands[parity] = a.newBuffer(c.bandWordCount())
+		b.extents[parity] = a.newFilledBuffer(f, c.extentWordCount(), 0)
 	}
 	b.layOutExtents(c)
 	b.allocateRowHalos(a, f, c)
@@ -107,8 +115,18 @@ func (b *deviceBuffers) layOutExtents(c *config) {
 		}
 		firstTile := wSkew / tileSlabs
 		lastTile := (wSkew + symmetry.SlabCount(t) - 1) / tileSlabs
-		table := extentTable{offset: offset, firstTile: int32(firstTile), tileCount: int32(lastTile - firstTile + 1), wSkew: int32(wSkew)}
-		b.cycles[t].state = cycleState{extents: table, hasHalo: boolToUint(c.hasRowHalo(t)), layerCount: uint32(symmetry.LayerCount(t)), cycle: int32(t)}
+		table := extentTable{
+			offset:    offset,
+			firstTile: int32(firstTile),
+			tileCount: int32(lastTile - firstTile + 1),
+			wSkew:     int32(wSkew),
+		}
+		b.cycles[t].state = cycleState{
+			extents:    table,
+			hasHalo:    boolToUint(c.hasRowHalo(t)),
+			layerCount: uint32(symmetry.LayerCount(t)),
+			cycle:      int32(t),
+		}
 		offset += uint32(table.tileCount) * b.layout.groupCount * b.layout.columnCount
 	}
 }

@@ -88,8 +88,8 @@ func (t tuning) chooseChunkLength(spec *engine.StripSpec) int {
 func (c *config) chooseFastestBandRows() int {
 	const minFastRows, maxRows = 2 * maxGroupRows, 1024
 	rowWords := float64(c.maxDeviceColumnCount()) * float64(c.layerCount())
-	rows := int(min(max(float64(c.maxLaunchWords)/2/rowWords, minFastRows), maxRows))
-	return geometry.RoundUp(min(rows, c.Domain.RowCount(c.Domain.Cycles)), maxGroupRows)
+	rowCount := int(min(max(float64(c.maxLaunchWords)/2/rowWords, minFastRows), maxRows))
+	return geometry.RoundUp(min(rowCount, c.Domain.RowCount(c.Domain.Cycles)), maxGroupRows)
 }
 
 // chooseMaxLaunchWords limits a launch to a few tens of milliseconds on a slow

@@ -25,21 +25,26 @@ import (
 	"conwaycubes/bitgrid/pattern"
 )
 
-var unlimited = engine.Limits{HostBytes: engine.Unlimited, DeviceBytes: engine.Unlimited, ThreadCount: 3, HostThreadCount: 3}
+var unlimited = engine.Limits{
+	HostBytes:       engine.Unlimited,
+	DeviceBytes:     engine.Unlimited,
+	ThreadCount:     3,
+	HostThreadCount: 3,
+}
 
 // A spy wraps the OpenCL library. It tracks the objects that exist, and can make a call fail.
 type spy struct {
 	library opencl.Library
 
-	mutex        sync.Mutex
-	liveObjects  int
-	deviceBytes  uint64 // the total size of the device buffers created
-	largestBytes uint64 // the maximum size of any buffer created
-	readBytes    int64  // the total size of the transfers to the host
-	callCount    int    // excluding polls, whose number depends on timing
-	failingCall  int    // the value of callCount at which a call fails, or 0
-	failingName  string // a function whose next call fails, or ""
-	failedName   string // the function that was made to fail
+	mutex           sync.Mutex
+	liveObjectCount int
+	deviceBytes     uint64 // the total size of the device buffers created
+	largestBytes    uint64 // the maximum size of any buffer created
+	readBytes       int64  // the total size of the transfers to the host
+	callCount       int    // excluding polls, whose number depends on timing
+	failingCall     int    // the value of callCount at which a call fails, or 0
+	failingName     string // a function whose next call fails, or ""
+	failedName      string // the function that was made to fail
 }
 
 const outOfResources opencl.Status = -5
@@ -65,9 +70,10 @@ func (s *spy) call(function string, arguments []uintptr) (uintptr, opencl.Status
 	switch {
 	case status != 0:
 	case isRelease:
-		s.liveObjects--
-	case strings.HasPrefix(function, "clCreate"), function == "clEnqueueMapBuffer", function == "clEnqueueMarkerWithWaitList":
-		s.liveObjects++
+		s.liveObjectCount--
+	case strings.HasPrefix(function, "clCreate"), function == "clEnqueueMapBuffer",
+		function == "clEnqueueMarkerWithWaitList":
+		s.liveObjectCount++
 	}
 	if function == "clEnqueueReadBuffer" {
 		s.readBytes += int64(arguments[4])
@@ -111,8 +117,8 @@ func newTestEngine(t *testing.T) (*Engine, *spy) {
 	e := New(devices[0], "0", fixture.Must(cpu.Select("")))
 	e.tuning.tileSlabs = cmp.Or(*testTileSlabs, e.tuning.tileSlabs)
 	t.Cleanup(func() {
-		if err := e.Close(); err != nil || s.liveObjects != 0 {
-			t.Errorf("Close() = %v with %d live OpenCL objects, expected nil with 0", err, s.liveObjects)
+		if err := e.Close(); err != nil || s.liveObjectCount != 0 {
+			t.Errorf("Close() = %v with %d live OpenCL objects, expected nil with 0", err, s.liveObjectCount)
 		}
 	})
 	return e, s
@@ -120,7 +126,8 @@ func newTestEngine(t *testing.T) (*Engine, *spy) {
 
 func newRequest(start *pattern.Pattern, dims, cycles int) engine.SweepRequest {
 	domain := geometry.NewDomain(start.Bounds(), geometry.Symmetry{Is3D: dims == 3}, cycles)
-	return engine.SweepRequest{Start: start, Spec: engine.StripSpec{Domain: domain, Strip: domain.FullStrip()}, Limits: unlimited}
+	spec := engine.StripSpec{Domain: domain, Strip: domain.FullStrip()}
+	return engine.SweepRequest{Start: start, Spec: spec, Limits: unlimited}
 }
 
 func sweepCounts(ctx context.Context, e engine.Engine, request engine.SweepRequest) (counts []int64, err error) {
@@ -155,18 +162,22 @@ func TestSmallLargestAllocation(t *testing.T) {
 		thinnest := e.chooseConfig(request.Spec, engine.Limits{})
 		limit := uint64(max(thinnest.bandWordCount(), thinnest.counterWordCount())) * wordBytes
 		original := e.device.MaxAllocationBytes
-		e.device.MaxAllocationBytes, s.largestBytes = limit, 0
+		e.device.MaxAllocationBytes = limit
+		s.largestBytes = 0
 		counts, err := sweepCounts(t.Context(), e, request)
-		if expected := fixture.ReadKnownSeries("cubes", dims)[:cycles+1]; err != nil || !slices.Equal(counts, expected) {
+		expected := fixture.ReadKnownSeries("cubes", dims)[:cycles+1]
+		if err != nil || !slices.Equal(counts, expected) {
 			t.Errorf("%dD: SweepStrip() = %v, %v, expected %v", dims, counts, err, expected)
 		}
 		if largest := s.largestBytes; largest > limit || thinnest.sumRowHaloWords()*wordBytes < 2*float64(limit) {
-			t.Errorf("%dD: allocated a buffer of %d bytes and %.0f words of row halos, expected at most %d bytes and more than two buffers of them",
+			t.Errorf("%dD: allocated a buffer of %d bytes and %.0f words of row halos, "+
+				"expected at most %d bytes and more than two buffers of them",
 				dims, largest, thinnest.sumRowHaloWords(), limit)
 		}
 		e.device.MaxAllocationBytes = limit - 1
 		if footprint := e.EstimateFootprint(request.Spec, unlimited); footprint.Fits(unlimited) {
-			t.Errorf("%dD: EstimateFootprint() = %+v with allocations of at most %d bytes, expected it not to fit", dims, footprint, limit-1)
+			t.Errorf("%dD: EstimateFootprint() = %+v with allocations of at most %d bytes, expected it not to fit",
+				dims, footprint, limit-1)
 		}
 		e.device.MaxAllocationBytes = original
 	}
@@ -177,7 +188,8 @@ func TestKnownSeries(t *testing.T) {
 	for _, name := range []string{"cubes", "soup8"} {
 		for dims, cycles := range map[int]int{3: 200, 4: 70} {
 			counts, err := sweepCounts(t.Context(), e, newRequest(fixture.ReadStart(name), dims, cycles))
-			if expected := fixture.ReadKnownSeries(name, dims)[:cycles+1]; err != nil || !slices.Equal(counts, expected) {
+			expected := fixture.ReadKnownSeries(name, dims)[:cycles+1]
+			if err != nil || !slices.Equal(counts, expected) {
 				t.Errorf("%s in %dD: SweepStrip() = %v, %v, expected %v", name, dims, counts, err, expected)
 			}
 		}
@@ -221,22 +233,28 @@ func TestFootprintEqualsAllocations(t *testing.T) {
 	}
 	e.device.MaxAllocationBytes = s.largestBytes - 1
 	if footprint := e.EstimateFootprint(request.Spec, unlimited); footprint.Fits(unlimited) {
-		t.Errorf("EstimateFootprint() = %+v, expected it not to fit, since the sweep allocates a buffer of %d bytes", footprint, s.largestBytes)
+		t.Errorf("EstimateFootprint() = %+v, expected it not to fit, since the sweep allocates a buffer of %d bytes",
+			footprint, s.largestBytes)
 	}
 }
 
 func TestFailureOfEachCall(t *testing.T) {
 	e, s := newTestEngine(t)
 	request := newMiddleStripRequest(t, e)
-	idleObjects := s.liveObjects
+	idleObjectCount := s.liveObjectCount
 	checkSweep := func() (failed bool) {
-		s.callCount, s.failedName = 0, ""
+		s.callCount = 0
+		s.failedName = ""
 		_, err := sweepCounts(t.Context(), e, request)
 		_, isOpenCLError := errors.AsType[*opencl.Error](err)
-		openSegments := request.In.Store.(*boundary.MemoryStore).OpenCount() + request.Out.Store.(*boundary.MemoryStore).OpenCount()
-		if isOpenCLError != (s.failedName != "") || s.liveObjects != idleObjects || openSegments != 0 || e.reservedBytes.Load() != 0 {
-			t.Fatalf("call %d, %q, failed: SweepStrip() = %v with %d live objects, %d open segments and %d reserved bytes; expected an OpenCL error, %d, 0 and 0",
-				s.failingCall, s.failedName, err, s.liveObjects, openSegments, e.reservedBytes.Load(), idleObjects)
+		openSegmentCount := request.In.Store.(*boundary.MemoryStore).OpenCount() +
+			request.Out.Store.(*boundary.MemoryStore).OpenCount()
+		hasLeak := s.liveObjectCount != idleObjectCount || openSegmentCount != 0 || e.reservedBytes.Load() != 0
+		if isOpenCLError != (s.failedName != "") || hasLeak {
+			t.Fatalf("call %d, %q, failed: SweepStrip() = %v with %d live objects, %d open segments "+
+				"and %d reserved bytes; expected an OpenCL error, %d, 0 and 0",
+				s.failingCall, s.failedName, err,
+				s.liveObjectCount, openSegmentCount, e.reservedBytes.Load(), idleObjectCount)
 		}
 		return s.failedName != ""
 	}
@@ -249,10 +267,12 @@ func TestFailureOfEachCall(t *testing.T) {
 }
 
 func TestFailureOfEachSetUpCall(t *testing.T) {
-	for _, function := range []string{"clCreateContext", "clCreateProgramWithSource", "clBuildProgram", "clCreateKernel"} {
+	functions := []string{"clCreateContext", "clCreateProgramWithSource", "clBuildProgram", "clCreateKernel"}
+	for _, function := range functions {
 		e, s := newTestEngine(t)
 		s.failingName = function
-		if counts, err := sweepCounts(t.Context(), e, newRequest(fixture.NewExample(), 3, 6)); err == nil || !strings.Contains(err.Error(), function) || counts != nil {
+		counts, err := sweepCounts(t.Context(), e, newRequest(fixture.NewExample(), 3, 6))
+		if err == nil || !strings.Contains(err.Error(), function) || counts != nil {
 			t.Errorf("SweepStrip() = %v, %v, expected no counts and an error that names %s", counts, err, function)
 		}
 	}
@@ -260,7 +280,8 @@ func TestFailureOfEachSetUpCall(t *testing.T) {
 	allDevices, _ := s.library.ListDevices()
 	deviceCount := len(allDevices)
 	for s.failingCall = 1; s.failingCall == 1 || s.failedName != ""; s.failingCall++ {
-		s.callCount, s.failedName = 0, ""
+		s.callCount = 0
+		s.failedName = ""
 		devices, err := opencl.Library(s.call).ListDevices()
 		if s.failedName != "" && (len(devices) == deviceCount || !strings.Contains(fmt.Sprint(err), s.failedName)) {
 			t.Fatalf("call %d, %q, failed: ListDevices() = %d of %d devices, %v; expected fewer, and that call's error",
@@ -277,7 +298,8 @@ func TestConcurrentSweepsShareDeviceMemory(t *testing.T) {
 	e.device.MemoryBytes = c.estimateBufferBytes() * 3 / 2
 	outer := request
 	outer.OnCount = func(int, int64) error { return e.SweepStrip(t.Context(), request) }
-	if err := e.SweepStrip(t.Context(), outer); err == nil || !strings.Contains(err.Error(), "other runs of this process hold") {
+	err := e.SweepStrip(t.Context(), outer)
+	if err == nil || !strings.Contains(err.Error(), "other runs of this process hold") {
 		t.Errorf("a nested SweepStrip() = %v, expected an error about the reserved memory", err)
 	}
 	if err := e.SweepStrip(t.Context(), request); err != nil {

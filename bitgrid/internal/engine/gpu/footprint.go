@@ -113,7 +113,8 @@ func (c *config) sumRowHaloWords() (total float64) {
 	symmetry := c.Domain.Symmetry
 	for column := range c.maxDeviceColumnCount() {
 		firstCycle := max((column*wordCells-c.startCellEnd())/2+1, 1)
-		total += geometry.HaloWidth * float64(max(symmetry.CountLayersBeforeCycle(c.Domain.Cycles)-symmetry.CountLayersBeforeCycle(firstCycle), 0))
+		layerCount := symmetry.CountLayersBeforeCycle(c.Domain.Cycles) - symmetry.CountLayersBeforeCycle(firstCycle)
+		total += geometry.HaloWidth * float64(max(layerCount, 0))
 	}
 	return total
 }
@@ -158,5 +159,8 @@ func (c *config) computeRecordSlotSize(kind engine.BoundaryKind, column int) slo
 	tiling := new(c.Format(column)).Tiling()
 	last := c.Domain.Cycles
 	first := max(last-boundary.CyclesPerRecord+1, 0)
-	return slotSize{math.Ceil(tiling.MaxPencilCount(first, last)) * float64(c.bandRows), math.Ceil(tiling.MaxTileCount(first, last)) * recordTileWords}
+	return slotSize{
+		dataWords:  math.Ceil(tiling.MaxPencilCount(first, last)) * float64(c.bandRows),
+		tableWords: math.Ceil(tiling.MaxTileCount(first, last)) * recordTileWords,
+	}
 }

@@ -49,7 +49,8 @@ func (p *lastCyclePipeline) deliverBand(ctx context.Context, band int) error {
 	if p.spareBand == 0 || band == s.bandCount()-1 {
 		return p.waitForDelivery(ctx)
 	}
-	s.bands[parity], p.spareBand = p.spareBand, buffer
+	s.bands[parity] = p.spareBand
+	p.spareBand = buffer
 	return nil
 }
 

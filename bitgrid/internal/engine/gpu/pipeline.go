@@ -17,7 +17,7 @@ type slot[T any] struct {
 	data, table []uint64
 
 	items     []T          // what the host needs to know about the data
-	usedWords int          // of data
+	usedWords int          // the number of words of data that are in use
 	ready     opencl.Event // completes when the next stage may use the slot
 }
 
@@ -32,8 +32,13 @@ func newPipeline[T any](a *allocator, compute opencl.Queue, size slotSize) pipel
 	p := pipeline[T]{compute, a.newQueue(), make(chan *slot[T], slotCount), make(chan *slot[T], slotCount)}
 	dataWords := int(size.dataWords)
 	for range slotCount {
-		if words := a.newHostWords(p.transfer, size.wordCount()); a.err == nil {
-			p.free <- &slot[T]{buffer: a.newBuffer(size.wordCount()), data: words[:dataWords:dataWords], table: words[dataWords:]}
+		words := a.newHostWords(p.transfer, size.wordCount())
+		if a.err == nil {
+			p.free <- &slot[T]{
+				buffer: a.newBuffer(size.wordCount()),
+				data:   words[:dataWords:dataWords],
+				table:  words[dataWords:],
+			}
 		}
 	}
 	return p
@@ -111,7 +116,9 @@ func newWorkerPool(group *workgroup.Group, threadCount int) *workerPool {
 
 // forEach calls process concurrently for each index below count. ctx must be the context of the pool's
 // group, which a failure cancels. The result is non-nil if any index may not have been processed.
-func (p *workerPool) forEach(ctx context.Context, count int, process func(index int, codec *boundary.Codec) error) error {
+func (p *workerPool) forEach(
+	ctx context.Context, count int, process func(index int, codec *boundary.Codec) error,
+) error {
 	var running sync.WaitGroup
 	var nextIndex, processedCount atomic.Int64
 	for range min(count, cap(p.codecs)) {
@@ -120,7 +127,8 @@ func (p *workerPool) forEach(ctx context.Context, count int, process func(index 
 			defer running.Done()
 			codec := <-p.codecs
 			defer func() { p.codecs <- codec }()
-			for index := int(nextIndex.Add(1)) - 1; index < count && ctx.Err() == nil; index = int(nextIndex.Add(1)) - 1 {
+			claimIndex := func() int { return int(nextIndex.Add(1)) - 1 }
+			for index := claimIndex(); index < count && ctx.Err() == nil; index = claimIndex() {
 				if err := process(index, codec); err != nil {
 					return err
 				}

@@ -30,9 +30,16 @@ type stagedRecord struct {
 	offset, end int
 }
 
-func newRecordPipeline(a *allocator, s *sweep, b *boundary.Boundary, kind engine.BoundaryKind, kernelName string) *recordPipeline {
+func newRecordPipeline(
+	a *allocator, s *sweep, b *boundary.Boundary, kind engine.BoundaryKind, kernelName string,
+) *recordPipeline {
 	size := s.computeRecordSlotSize(kind, b.Format.Column)
-	return &recordPipeline{pipeline: newPipeline[stagedRecord](a, s.compute, size), sweep: s, boundary: b, kernel: a.newKernel(kernelName)}
+	return &recordPipeline{
+		pipeline: newPipeline[stagedRecord](a, s.compute, size),
+		sweep:    s,
+		boundary: b,
+		kernel:   a.newKernel(kernelName),
+	}
 }
 
 // findSpanEnd returns the cycle after the last one of the span that contains t.
@@ -51,7 +58,8 @@ func (p *recordPipeline) acquireSpan(ctx context.Context, band, t int) (*slot[st
 	if err != nil {
 		return nil, err
 	}
-	s.items, s.usedWords = s.items[:0], 0
+	s.items = s.items[:0]
+	s.usedWords = 0
 	for record := range p.boundary.Format.Records(band, t) {
 		end := s.usedWords + p.boundary.Format.WordCount(band, record)
 		s.items = append(s.items, stagedRecord{record, s.usedWords, end})
@@ -62,7 +70,9 @@ func (p *recordPipeline) acquireSpan(ctx context.Context, band, t int) (*slot[st
 
 // beginSpan makes s the current slot.
 func (p *recordPipeline) beginSpan(s *slot[stagedRecord]) {
-	p.current, p.usedTileCount, p.nextTileOffset = s, 0, p.nextTileOffset[:0]
+	p.current = s
+	p.usedTileCount = 0
+	p.nextTileOffset = p.nextTileOffset[:0]
 	for _, record := range s.items {
 		p.nextTileOffset = append(p.nextTileOffset, record.offset)
 	}
@@ -82,7 +92,13 @@ func (p *recordPipeline) launchConversion(band, t int, buffers ...opencl.Buffer)
 			continue
 		}
 		tile := tiling.Tile(record.Block, t)
-		table[p.usedTileCount] = recordTile{zBegin: int32(tile.Z0), zEnd: tile.ZEnd, wBegin: int32(tile.W0), wEnd: tile.WEnd, offset: uint64(p.nextTileOffset[i])}
+		table[p.usedTileCount] = recordTile{
+			zBegin: int32(tile.Z0),
+			zEnd:   tile.ZEnd,
+			wBegin: int32(tile.W0),
+			wEnd:   tile.WEnd,
+			offset: uint64(p.nextTileOffset[i]),
+		}
 		p.usedTileCount++
 		p.nextTileOffset[i] += tile.SlabCount() * rowCount
 		maxTileWords = max(maxTileWords, tile.SlabCount()*rowCount)
@@ -92,9 +108,16 @@ func (p *recordPipeline) launchConversion(band, t int, buffers ...opencl.Buffer)
 	if err != nil {
 		return err
 	}
-	parameters := boundaryParameters{layout: p.sweep.layout, state: p.sweep.cycles[t].state, tableOffset: tableOffset,
-		tileCount: uint32(tileCount), itemsPerTile: uint32(maxTileWords), rowCount: uint32(rowCount)}
-	return opencl.Launch(p.compute, p.kernel, newGrid(tileCount*maxTileWords, 1), &parameters, append([]opencl.Buffer{s.buffer}, buffers...)...)
+	parameters := boundaryParameters{
+		layout:       p.sweep.layout,
+		state:        p.sweep.cycles[t].state,
+		tableOffset:  tableOffset,
+		tileCount:    uint32(tileCount),
+		itemsPerTile: uint32(maxTileWords),
+		rowCount:     uint32(rowCount),
+	}
+	arguments := append([]opencl.Buffer{s.buffer}, buffers...)
+	return opencl.Launch(p.compute, p.kernel, newGrid(tileCount*maxTileWords, 1), &parameters, arguments...)
 }
 
 // enqueueGather copies the last column's halo cells at cycle t to the current
@@ -129,7 +152,8 @@ func (p *recordPipeline) enqueueScatter(ctx context.Context, band, t int) error 
 		}
 		p.beginSpan(s)
 	}
-	if err := p.launchConversion(band, t, p.sweep.bands[t%2], p.sweep.cycles[t].rowHalo, p.sweep.extents[band%2]); err != nil || t+1 < p.findSpanEnd(t) {
+	err := p.launchConversion(band, t, p.sweep.bands[t%2], p.sweep.cycles[t].rowHalo, p.sweep.extents[band%2])
+	if err != nil || t+1 < p.findSpanEnd(t) {
 		return err
 	}
 	return p.passOn(p.current, p.compute, p.free, nil)
@@ -198,7 +222,9 @@ func (p *recordPipeline) readSpans(ctx context.Context, band int, reader *bounda
 }
 
 // forEachRecord calls transcode concurrently for each record of s.
-func (p *recordPipeline) forEachRecord(ctx context.Context, s *slot[stagedRecord], transcode func(boundary.Record, []uint64, *boundary.Codec) error) error {
+func (p *recordPipeline) forEachRecord(
+	ctx context.Context, s *slot[stagedRecord], transcode func(boundary.Record, []uint64, *boundary.Codec) error,
+) error {
 	return p.sweep.workers.forEach(ctx, len(s.items), func(i int, codec *boundary.Codec) error {
 		record := s.items[i]
 		return transcode(record.Record, s.data[record.offset:record.end], codec)

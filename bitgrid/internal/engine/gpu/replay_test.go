@@ -14,7 +14,13 @@ import (
 )
 
 // The simulated hardware: an H100 with 80 GB in each host, and links of 100 Gbit/s.
-var simulatedDevice = opencl.Device{Type: opencl.TypeGPU, MemoryBytes: 81079 << 20, MaxAllocationBytes: 81079 << 18, ComputeUnitCount: 132, ClockMegahertz: 1980}
+var simulatedDevice = opencl.Device{
+	Type:               opencl.TypeGPU,
+	MemoryBytes:        81079 << 20,
+	MaxAllocationBytes: 81079 << 18,
+	ComputeUnitCount:   132,
+	ClockMegahertz:     1980,
+}
 
 const linkBytesPerSecond, linkLatencySeconds = 12.5e9, 5e-3
 
@@ -58,11 +64,14 @@ func replayRound(e *Engine, round engine.Round, singleDeviceSeconds float64) flo
 		for rank, spec := range round {
 			if rank > 0 {
 				format := spec.Format(spec.Strip.First)
-				segmentBytes := new(format.Tiling()).MaxPencilCount(format.FirstCycle(band), spec.Domain.Cycles) * float64(format.Sizes.BandRows) * wordBytes
-				sendTime := max(finished[rank-1][band], lookUpTime(arrived, rank, band-1), lookUpTime(finished, rank, band-bufferCount))
+				pencilCount := new(format.Tiling()).MaxPencilCount(format.FirstCycle(band), spec.Domain.Cycles)
+				segmentBytes := pencilCount * float64(format.Sizes.BandRows) * wordBytes
+				bufferFreeTime := lookUpTime(finished, rank, band-bufferCount)
+				sendTime := max(finished[rank-1][band], lookUpTime(arrived, rank, band-1), bufferFreeTime)
 				arrived[rank][band] = sendTime + linkLatencySeconds + segmentBytes/linkBytesPerSecond
 			}
-			beginTime := max(arrived[rank][band], lookUpTime(finished, rank, band-1), lookUpTime(arrived, rank+1, band-bufferCount))
+			bufferFreeTime := lookUpTime(arrived, rank+1, band-bufferCount)
+			beginTime := max(arrived[rank][band], lookUpTime(finished, rank, band-1), bufferFreeTime)
 			finished[rank][band] = beginTime + bandSeconds[rank][band]
 		}
 	}
@@ -76,14 +85,23 @@ func BenchmarkCluster(b *testing.B) {
 	e := New(simulatedDevice, "", nil)
 	info := e.Describe()
 	domain := geometry.NewDomain(image.Rect(0, 0, 3, 3), geometry.Symmetry{}, cycles)
-	rank := partition.Rank{Limits: engine.Limits{HostBytes: 120 << 30, DeviceBytes: info.DeviceBytes, ThreadCount: 16}, Throughput: info.DeviceThroughput}
-	partitioner := partition.Partitioner{Engine: e, Domain: domain, Sizes: e.ChooseSizes(domain, boundary.Sizes{}, rank.Limits), Ranks: slices.Repeat([]partition.Rank{rank}, rankCount)}
+	rank := partition.Rank{
+		Limits:     engine.Limits{HostBytes: 120 << 30, DeviceBytes: info.DeviceBytes, ThreadCount: 16},
+		Throughput: info.DeviceThroughput,
+	}
+	partitioner := partition.Partitioner{
+		Engine: e,
+		Domain: domain,
+		Sizes:  e.ChooseSizes(domain, boundary.Sizes{}, rank.Limits),
+		Ranks:  slices.Repeat([]partition.Rank{rank}, rankCount),
+	}
 	singleDeviceSeconds := costmodel.EstimateSeconds(&domain, info.DeviceThroughput)
 	seconds := 0.0
 	for b.Loop() {
 		rounds := partitioner.Partition()
 		if len(rounds) != 1 {
-			b.Fatalf("Partition() returned %d rounds, expected 1; the run needs %d ranks", len(rounds), partitioner.FindMinRankCount())
+			b.Fatalf("Partition() returned %d rounds, expected 1; the run needs %d ranks",
+				len(rounds), partitioner.FindMinRankCount())
 		}
 		seconds = replayRound(e, rounds[0], singleDeviceSeconds)
 	}

@@ -84,7 +84,9 @@ func (e *Engine) runSelfCheck(ctx context.Context, program *opencl.Program, symm
 // compareSummaries returns an error for the first cycle that differs between the device and the CPU.
 func compareSummaries(device, cpu []cycleSummary) error {
 	for t := range cpu {
-		if actual, expected := &device[t], &cpu[t]; actual.activeCount != expected.activeCount || actual.cellHash.Load() != expected.cellHash.Load() {
+		actual := &device[t]
+		expected := &cpu[t]
+		if actual.activeCount != expected.activeCount || actual.cellHash.Load() != expected.cellHash.Load() {
 			return fmt.Errorf("cycle %d has %d active cells with hash %016x, expected %d with hash %016x as on the CPU",
 				t, actual.activeCount, actual.cellHash.Load(), expected.activeCount, expected.cellHash.Load())
 		}
@@ -110,23 +112,27 @@ type cycleSummary struct {
 }
 
 // summarizeRun computes domain in two strips with sweepStrip.
-func summarizeRun(ctx context.Context, sweepStrip sweepFunction, start *pattern.Pattern, domain geometry.Domain, seed maphash.Seed) ([]cycleSummary, error) {
+func summarizeRun(
+	ctx context.Context, sweepStrip sweepFunction, start *pattern.Pattern, domain geometry.Domain, seed maphash.Seed,
+) ([]cycleSummary, error) {
 	summaries := make([]cycleSummary, domain.Cycles+1)
 	hashPatch := func(patch engine.Patch) error {
 		var hash uint64
 		for z := patch.Z0; z < patch.ZEnd; z++ {
 			for point, cells := range patch.Words(z) {
-				hash += maphash.Comparable(seed, [...]uint64{uint64(point.X), uint64(point.Y), uint64(z), uint64(patch.W), cells})
+				key := [...]uint64{uint64(point.X), uint64(point.Y), uint64(z), uint64(patch.W), cells}
+				hash += maphash.Comparable(seed, key)
 			}
 		}
 		summaries[patch.Cycle].cellHash.Add(hash)
 		return nil
 	}
+	allLayers := geometry.Tile{Extent: geometry.NewExtent(domain.Cycles+1, domain.Cycles+1)}
 	left := engine.SweepRequest{
 		Start:  start,
 		Spec:   engine.StripSpec{Domain: domain, Sizes: selfCheckSizes},
-		Limits: engine.Limits{HostBytes: engine.Unlimited, DeviceBytes: engine.Unlimited, ThreadCount: 1, HostThreadCount: 1},
-		Taps:   []engine.Tap{{Last: domain.Cycles, Layers: geometry.Tile{Extent: geometry.NewExtent(domain.Cycles+1, domain.Cycles+1)}, Receive: hashPatch}},
+		Limits: engine.Limits{ThreadCount: 1, HostThreadCount: 1}.WithBytes(engine.Unlimited),
+		Taps:   []engine.Tap{{Last: domain.Cycles, Layers: allLayers, Receive: hashPatch}},
 		OnCount: func(cycle int, active int64) error {
 			summaries[cycle].activeCount += active
 			return nil

@@ -17,7 +17,8 @@ import (
 	"conwaycubes/bitgrid/internal/geometry"
 )
 
-var allMutations = flag.Bool("mutations", false, "break every path of the kernels in turn, which takes one compilation each")
+var allMutations = flag.Bool("mutations", false,
+	"break every path of the kernels in turn, which takes one compilation each")
 
 // A mutation replaces text in the program for the given number of dimensions.
 type mutation struct {
@@ -36,7 +37,11 @@ var mutations = []mutation{
 	{"interior count at z=0", 3, "if (interior && z == 0)", "if (false)"},
 	{"symmetry plane z=0", 3, "z_distance = abs(z)", "z_distance = max(z, 0)"},
 	{"symmetry plane w=0", 4, "w_distance = abs(item->w_begin + k)", "w_distance = max(item->w_begin + k, 0)"},
-	{"diagonal input", 4, "get_layer_index(min(z_distance, w_distance), max(z_distance, w_distance))", "get_layer_index(z_distance, w_distance)"},
+	{
+		"diagonal input", 4,
+		"get_layer_index(min(z_distance, w_distance), max(z_distance, w_distance))",
+		"get_layer_index(z_distance, w_distance)",
+	},
 	{"diagonal count", 4, "(z == 0 || z == w) ? 4", "(z == 0) ? 4"},
 	{"origin count", 3, "if (z == 0 && w == 0) return 1;", ""},
 	{"odd chunk", 3, "z < item->z_end && (IS_3D", "z <= min(item->z_end, item->cycle) && (IS_3D"},
@@ -50,8 +55,14 @@ var mutations = []mutation{
 	{"upper extent", 3, "max(upper.bottom, min(", "max(0, min("},
 	{"upper left extent", 3, "min(upper_left.bottom, upper_left.right)", "0"},
 	{"stale extent", 3, "read_extent(extents, p.layout, p.stale_extents, tile, group, column).all", "0"},
-	{"row halo extent", 3, "read_extent(previous_band_extents, p.layout, p.state.extents, tile, group, column).bottom", "0"},
-	{"stale row halo extent", 3, "read_extent(previous_band_extents, p.layout, p.stale_extents, tile, group, column).bottom", "0"},
+	{
+		"row halo extent", 3,
+		"read_extent(previous_band_extents, p.layout, p.state.extents, tile, group, column).bottom", "0",
+	},
+	{
+		"stale row halo extent", 3,
+		"read_extent(previous_band_extents, p.layout, p.stale_extents, tile, group, column).bottom", "0",
+	},
 	{"previous tile's extent", 4, "int i = tile - 1;", "int i = tile;"},
 	{"carry", 3, "atomic_add(counter + 1, 1u);", ";"},
 	{"later launch", 3, "p.first_task + ", ""},
@@ -101,7 +112,12 @@ func TestAuditDetectsWrongGateWithoutSelfCheck(t *testing.T) {
 	e := newMutatedEngine(t, wrongGate)
 	symmetry := geometry.Symmetry{Is3D: true}
 	e.programs[symmetry] = fixture.Must(e.buildProgram(symmetry))
-	audit := verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: 60, Seed: 1, Options: bitgrid.Options{Dims: 3, Device: testDevice{e}}}
+	audit := verify.Audit{
+		Start:   fixture.ReadStart("soup8"),
+		Cycles:  60,
+		Seed:    1,
+		Options: bitgrid.Options{Dims: 3, Device: testDevice{e}},
+	}
 	_, err := audit.Count(t.Context())
 	if mismatch, found := errors.AsType[*verify.Mismatch](err); !found || mismatch.Kernel != "opencl" {
 		t.Errorf("Audit.Count() = %v, expected a mismatch on kernel opencl", err)
@@ -127,7 +143,8 @@ func TestCellsEqualThoseOfCPU(t *testing.T) {
 			domain.SetTransposed(transposed)
 			actual, err := summarizeRun(t.Context(), e.SweepStrip, start, domain, seed)
 			if err == nil {
-				err = compareSummaries(actual, fixture.Must(summarizeRun(t.Context(), e.reference.SweepStrip, start, domain, seed)))
+				expected := fixture.Must(summarizeRun(t.Context(), e.reference.SweepStrip, start, domain, seed))
+				err = compareSummaries(actual, expected)
 			}
 			if err != nil {
 				t.Error(err)

@@ -25,7 +25,7 @@ type sweep struct {
 	stepKernel, loadKernel opencl.Kernel
 
 	startBuffer              opencl.Buffer
-	startWords, counterWords []uint64 // pinned
+	startWords, counterWords []uint64 // pinned host memory for startBuffer and counters
 	nextCountedCycle         int
 
 	workers     *workerPool
@@ -36,7 +36,9 @@ type sweep struct {
 }
 
 // runSweep computes request in configuration c, and closes scope. It returns the time that the bands took.
-func runSweep(ctx context.Context, scope *opencl.Scope, program *opencl.Program, c *config, request *engine.SweepRequest) (_ time.Duration, err error) {
+func runSweep(
+	ctx context.Context, scope *opencl.Scope, program *opencl.Program, c *config, request *engine.SweepRequest,
+) (_ time.Duration, err error) {
 	defer func() { err = cmp.Or(err, scope.Close()) }()
 	if err := ctx.Err(); err != nil {
 		return 0, err
@@ -47,7 +49,8 @@ func runSweep(ctx context.Context, scope *opencl.Scope, program *opencl.Program,
 	s.stepKernel = a.newKernel("step_band")
 	s.loadKernel = a.newKernel("load_start")
 	s.startBuffer = a.newBuffer(c.startWordCount())
-	s.startWords, s.counterWords = a.newHostWords(s.compute, c.startWordCount()), a.newHostWords(s.compute, c.counterWordCount())
+	s.startWords = a.newHostWords(s.compute, c.startWordCount())
+	s.counterWords = a.newHostWords(s.compute, c.counterWordCount())
 	s.filler = filler{s.compute, a.newKernel("fill_words"), c.maxLaunchWords}
 	s.deviceBuffers = newDeviceBuffers(a, &s.filler, c)
 	if s.hasTapInCycles(0, c.Domain.Cycles-1) {
@@ -170,21 +173,36 @@ func (s *sweep) enqueueLoad(band int) error {
 		return nil
 	}
 	for column := range hostColumnCount {
-		engine.LoadStart(s.request.Start, &s.Domain, s.Strip.First+column, band*s.bandRows-geometry.HaloWidth, s.startWords[column*brickWords:][:brickWords])
+		firstRow := band*s.bandRows - geometry.HaloWidth
+		brick := s.startWords[column*brickWords:][:brickWords]
+		engine.LoadStart(s.request.Start, &s.Domain, s.Strip.First+column, firstRow, brick)
 	}
 	if err := s.compute.Write(s.startBuffer, 0, s.startWords[:hostColumnCount*brickWords]); err != nil {
 		return err
 	}
-	parameters := loadParameters{layout: s.layout, state: s.cycles[0].state, columnCount: uint32(columnCount), hostColumnCount: uint32(hostColumnCount)}
-	return opencl.Launch(s.compute, s.loadKernel, newGrid(columnCount*brickWords, 1), &parameters, s.startBuffer, s.bands[0], s.extents[band%2], s.counters)
+	parameters := loadParameters{
+		layout:          s.layout,
+		state:           s.cycles[0].state,
+		columnCount:     uint32(columnCount),
+		hostColumnCount: uint32(hostColumnCount),
+	}
+	return opencl.Launch(s.compute, s.loadKernel, newGrid(columnCount*brickWords, 1), &parameters,
+		s.startBuffer, s.bands[0], s.extents[band%2], s.counters)
 }
 
 // enqueueStep computes cycle t of band from cycle t-1.
 func (s *sweep) enqueueStep(ctx context.Context, band, t int) error {
 	const maxGridCountY = 1<<16 - 1 // the limit of NVIDIA's devices
-	current, old := &s.cycles[t], &s.cycles[t-1].state
-	parameters := stepParameters{layout: s.layout, state: current.state, oldExtents: old.extents,
-		oldLayerCount: old.layerCount, columnCount: uint32(s.deviceColumnCount(t)), chunkLength: uint32(s.chunkLength)}
+	current := &s.cycles[t]
+	old := &s.cycles[t-1].state
+	parameters := stepParameters{
+		layout:        s.layout,
+		state:         current.state,
+		oldExtents:    old.extents,
+		oldLayerCount: old.layerCount,
+		columnCount:   uint32(s.deviceColumnCount(t)),
+		chunkLength:   uint32(s.chunkLength),
+	}
 	if t >= 2 {
 		parameters.staleExtents = s.cycles[t-2].state.extents
 	}
@@ -198,8 +216,9 @@ func (s *sweep) enqueueStep(ctx context.Context, band, t int) error {
 	for launch := range launchCount {
 		first, end := taskCount*launch/launchCount, taskCount*(launch+1)/launchCount
 		parameters.firstTask = uint32(first)
-		if err := opencl.Launch(s.compute, s.stepKernel, newGrid(itemCount, end-first), &parameters,
-			s.bands[(t-1)%2], s.bands[t%2], current.rowHalo, s.extents[band%2], s.extents[1-band%2], s.counters); err != nil {
+		err := opencl.Launch(s.compute, s.stepKernel, newGrid(itemCount, end-first), &parameters,
+			s.bands[(t-1)%2], s.bands[t%2], current.rowHalo, s.extents[band%2], s.extents[1-band%2], s.counters)
+		if err != nil {
 			return err
 		}
 		if err := s.throttle.addLaunch(ctx, taskWords*int64(end-first)); err != nil {
@@ -222,7 +241,8 @@ func (s *sweep) finishBand(ctx context.Context, band int) error {
 		end = max(first, s.Domain.CountCyclesBeforeRow((band+1)*s.bandRows))
 	}
 	if first < end {
-		if err := s.compute.Read(s.counters, int64(first*groupSize), s.counterWords[first*groupSize:end*groupSize]); err != nil {
+		words := s.counterWords[first*groupSize : end*groupSize]
+		if err := s.compute.Read(s.counters, int64(first*groupSize), words); err != nil {
 			return err
 		}
 	}

@@ -64,7 +64,8 @@ func (p *tapPipeline) enqueuePack(ctx context.Context, source packSource) error 
 
 // addPatches calls addPatch for each pencil of p.source that tap requests and that may have active cells.
 func (p *tapPipeline) addPatches(ctx context.Context, tap *engine.Tap) error {
-	s, t := p.sweep, p.source.cycle
+	s := p.sweep
+	t := p.source.cycle
 	symmetry := s.Domain.Symmetry
 	rowCount := s.bandRowCount(p.source.band, t)
 	if rowCount == 0 {
@@ -111,12 +112,18 @@ func (p *tapPipeline) addPatch(ctx context.Context, patch *pendingPatch, column 
 		if err != nil {
 			return err
 		}
-		p.current.items, p.current.usedWords, p.packedCount = p.current.items[:0], 0, 0
+		p.current.items = p.current.items[:0]
+		p.current.usedWords = 0
+		p.packedCount = 0
 	}
 	s := p.current
 	firstLayer := p.sweep.Domain.Symmetry.CountLayersBelow(patch.Cycle, patch.W) + int64(patch.Z0)
-	memory.Reinterpret[pencil](s.table)[len(s.items)] = pencil{hostColumn: uint32(column), firstLayer: uint32(firstLayer),
-		layerCount: uint32(patch.ZEnd - patch.Z0), stagingOffset: uint32(s.usedWords)}
+	memory.Reinterpret[pencil](s.table)[len(s.items)] = pencil{
+		hostColumn:    uint32(column),
+		firstLayer:    uint32(firstLayer),
+		layerCount:    uint32(patch.ZEnd - patch.Z0),
+		stagingOffset: uint32(s.usedWords),
+	}
 	patch.Data = s.data[s.usedWords:][:wordCount]
 	s.items = append(s.items, *patch)
 	s.usedWords += wordCount
@@ -129,13 +136,18 @@ func (p *tapPipeline) launchPack() error {
 	if s == nil || p.packedCount == len(s.items) {
 		return nil
 	}
-	first, count := p.packedCount, len(s.items)-p.packedCount
+	first := p.packedCount
+	count := len(s.items) - p.packedCount
 	p.packedCount = len(s.items)
 	tableOffset, err := p.enqueueTableWrite(s, first*pencilWords, count*pencilWords)
 	if err != nil {
 		return err
 	}
-	parameters := packParameters{layout: p.sweep.layout, tableOffset: tableOffset, rowCount: uint32(s.items[first].RowCount)}
+	parameters := packParameters{
+		layout:      p.sweep.layout,
+		tableOffset: tableOffset,
+		rowCount:    uint32(s.items[first].RowCount),
+	}
 	return opencl.Launch(p.compute, p.kernel, newGrid(count*groupSize, 1), &parameters, s.buffer, p.source.buffer)
 }
 

@@ -15,10 +15,10 @@ const maxPendingBatches, maxBatchLaunches = 6, 64
 type throttle struct {
 	queue         opencl.Queue
 	maxBatchWords int64
-	onProgress    func(words int64) // or nil
+	onProgress    func(wordCount int64) // the receiver of progress, or nil
 
 	current batch
-	pending []batch // oldest first
+	pending []batch // the submitted batches, oldest first
 }
 
 type batch struct {
@@ -27,8 +27,8 @@ type batch struct {
 	completion                 opencl.Event
 }
 
-// addProgress adds words to the progress that is reported when the commands enqueued so far have completed.
-func (t *throttle) addProgress(words int64) { t.current.progressWords += words }
+// addProgress adds wordCount to the progress that is reported when the commands enqueued so far have completed.
+func (t *throttle) addProgress(wordCount int64) { t.current.progressWords += wordCount }
 
 // addLaunch records a launch that writes at most wordCount words, and waits if the queue is full.
 func (t *throttle) addLaunch(ctx context.Context, wordCount int64) error {
@@ -55,8 +55,8 @@ func (t *throttle) submitAndWait(ctx context.Context, maxPending int) (err error
 		if err := t.pending[0].completion.Wait(ctx); err != nil {
 			return err
 		}
-		if words := t.pending[0].progressWords; t.onProgress != nil && words > 0 {
-			t.onProgress(words)
+		if wordCount := t.pending[0].progressWords; t.onProgress != nil && wordCount > 0 {
+			t.onProgress(wordCount)
 		}
 	}
 	return ctx.Err()

@@ -12,7 +12,9 @@ import (
 )
 
 // MeasureThroughput implements engine.Engine. It times a sweep of a random start.
-func (e *Engine) MeasureThroughput(ctx context.Context, symmetry geometry.Symmetry, limits engine.Limits, sampleSeconds float64) (engine.Throughput, error) {
+func (e *Engine) MeasureThroughput(
+	ctx context.Context, symmetry geometry.Symmetry, limits engine.Limits, sampleSeconds float64,
+) (engine.Throughput, error) {
 	const (
 		// A device reaches the throughput of a long run only with launches that fill it,
 		// which need a wide start and a longer sample.
@@ -30,7 +32,8 @@ func (e *Engine) MeasureThroughput(ctx context.Context, symmetry geometry.Symmet
 		domain := geometry.NewDomain(start.Bounds(), symmetry, cycles)
 		return engine.StripSpec{Domain: domain, Strip: domain.FullStrip()}
 	}
-	for request.Spec = newSpec(1); costmodel.EstimateSeconds(&request.Spec.Domain, info.DeviceThroughput) < sampleFactor*sampleSeconds; {
+	request.Spec = newSpec(1)
+	for costmodel.EstimateSeconds(&request.Spec.Domain, info.DeviceThroughput) < sampleFactor*sampleSeconds {
 		longer := newSpec(request.Spec.Domain.Cycles + 1)
 		if !e.EstimateFootprint(longer, request.Limits).Fits(request.Limits) {
 			break
