@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -224,6 +225,31 @@ func TestErrorsQuoteFileName(t *testing.T) {
 	for _, err := range []error{parseErr, readErr} {
 		if !strings.HasPrefix(err.Error(), `"a\nb":`) || strings.Contains(err.Error(), "\n") {
 			t.Errorf("got the error %q, expected one line that begins with the quoted name", err)
+		}
+	}
+}
+
+func TestTurnReversesBothAxes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, width := range []int{1, 63, 64, 65, 200} {
+		// The full row is stored as a run of equal words.
+		text := "\n.\n" + strings.Repeat(".", width/2) + strings.Repeat("#", 4*width) + "\n"
+		for range 3 * width {
+			text += []string{"#", ".", ".", "#\n"}[random.IntN(4)]
+		}
+		start, err := Parse("start", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		turned := start.Turn()
+		corner := turned.Bounds().Min.Add(start.Bounds().Max).Sub(image.Pt(1, 1))
+		var expected []image.Point
+		for cell := range start.Cells() {
+			expected = append(expected, corner.Sub(cell))
+		}
+		slices.Reverse(expected)
+		if !hasCells(turned, expected) || turned.Population() != start.Population() {
+			t.Errorf("Turn of %q has the cells %v, expected %v", text, slices.Collect(turned.Cells()), expected)
 		}
 	}
 }

@@ -79,8 +79,8 @@ func TestCodingOverlapsWithDeviceSweep(t *testing.T) {
 		footprint          engine.Footprint
 		minRatio, maxRatio float64
 	}{
-		{engine.Footprint{DeviceBytes: 1, ThreadCount: 64}, 0.999, 1.001},
-		{engine.Footprint{DeviceBytes: 1, ThreadCount: 1}, 2, 10},
+		{engine.Footprint{OverlapsCoding: true, ThreadCount: 64}, 0.999, 1.001},
+		{engine.Footprint{OverlapsCoding: true, ThreadCount: 1}, 2, 10},
 		{engine.Footprint{ThreadCount: 64}, 1.02, 1.1},
 	} {
 		got := EstimateMakespan([]engine.Round{{left}, {right}}, c.footprint).Seconds(throughput)
