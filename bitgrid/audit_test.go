@@ -17,7 +17,8 @@ import (
 
 // newPartitionedAudit returns an audit with a new work directory and strips of one column.
 func newPartitionedAudit(t *testing.T, dims, n int) verify.Audit {
-	return verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: n, Seed: 1, Options: bitgrid.Options{Dims: dims, WorkDir: t.TempDir(), Device: testDevice{maxColumns: 1}}}
+	options := bitgrid.Options{Dims: dims, WorkDir: t.TempDir(), Device: testDevice{maxColumns: 1}}
+	return verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: n, Seed: 1, Options: options}
 }
 
 // runUntilLastStrip calls run with options that cancel it at 85% of the work.
@@ -39,8 +40,10 @@ func TestAuditReportCoversAllInvocations(t *testing.T) {
 	for dims, n := range map[int]int{3: fixture.FullOrShort(250, 120), 4: 80} {
 		expectedCount := fixture.ReadKnownSeries("soup8", dims)[n]
 		uninterrupted := fixture.Must(newPartitionedAudit(t, dims, n).Count(t.Context()))
-		if uninterrupted.Active != expectedCount || uninterrupted.Layers != 64 || uninterrupted.ActiveCells == 0 || uninterrupted.Resumed {
-			t.Errorf("Count(%dD) = %+v, expected %d active, 64 layers with active cells, and not resumed", dims, uninterrupted, expectedCount)
+		if uninterrupted.Active != expectedCount || uninterrupted.Layers != 64 ||
+			uninterrupted.ActiveCells == 0 || uninterrupted.Resumed {
+			t.Errorf("Count(%dD) = %+v, expected %d active, 64 layers with active cells, and not resumed",
+				dims, uninterrupted, expectedCount)
 		}
 
 		audit := newPartitionedAudit(t, dims, n)
@@ -50,7 +53,8 @@ func TestAuditReportCoversAllInvocations(t *testing.T) {
 		})
 		watched := audit.Options
 		watched.Watch = &bitgrid.Watch{Visit: func(int, bitgrid.Cell) error { return nil }}
-		if _, err := bitgrid.Count(t.Context(), audit.Start, n, watched); !strings.Contains(fmt.Sprint(err), "the watch would miss") || errors.Is(err, bitgrid.ErrResumable) {
+		_, err := bitgrid.Count(t.Context(), audit.Start, n, watched)
+		if !strings.Contains(fmt.Sprint(err), "the watch would miss") || errors.Is(err, bitgrid.ErrResumable) {
 			t.Errorf("resumed Count(%dD) with a Watch: error %v, expected a refusal that is not resumable", dims, err)
 		}
 		var first, last bitgrid.Progress
@@ -68,7 +72,8 @@ func TestAuditReportCoversAllInvocations(t *testing.T) {
 			t.Errorf("resumed Count(%dD) = %+v, expected %+v", dims, resumed, uninterrupted)
 		}
 		if first.Resumed <= 0 || first.Fraction < first.Resumed || last.Fraction != 1 {
-			t.Errorf("resumed Count(%dD) has progress from %+v to %+v, expected it to go from a positive Resumed to 1", dims, first, last)
+			t.Errorf("resumed Count(%dD) has progress from %+v to %+v, expected it to go from a positive Resumed to 1",
+				dims, first, last)
 		}
 		resumed.Finished = true
 		if got, err := audit.Count(t.Context()); err != nil || got != resumed {
@@ -86,12 +91,15 @@ func TestAuditFailsOnPartlyUnauditedRun(t *testing.T) {
 	})
 	for _, state := range []string{"resumed", "finished"} {
 		_, err := audit.Count(t.Context())
-		if incomplete, ok := errors.AsType[*verify.IncompleteAuditError](err); !ok || incomplete.Fraction < 0.3 || incomplete.Fraction > 0.86 || errors.Is(err, bitgrid.ErrResumable) {
-			t.Errorf("%s Count: error %v, expected an IncompleteAuditError with a fraction from 0.3 to 0.86", state, err)
+		incomplete, ok := errors.AsType[*verify.IncompleteAuditError](err)
+		if !ok || incomplete.Fraction < 0.3 || incomplete.Fraction > 0.86 || errors.Is(err, bitgrid.ErrResumable) {
+			t.Errorf("%s Count: error %v, expected an IncompleteAuditError with a fraction from 0.3 to 0.86",
+				state, err)
 		}
 	}
-	if got, err := bitgrid.Count(t.Context(), audit.Start, n, audit.Options); err != nil || got != fixture.ReadKnownSeries("soup8", 3)[n] {
-		t.Errorf("Count without the audit = %d, %v, expected %d", got, err, fixture.ReadKnownSeries("soup8", 3)[n])
+	expected := fixture.ReadKnownSeries("soup8", 3)[n]
+	if got, err := bitgrid.Count(t.Context(), audit.Start, n, audit.Options); err != nil || got != expected {
+		t.Errorf("Count without the audit = %d, %v, expected %d", got, err, expected)
 	}
 }
 
@@ -102,7 +110,8 @@ func TestAuditOfWideStartAcrossStrips(t *testing.T) {
 		audit.Start = fixture.NewPattern(fixture.GenerateSoup(rand.New(rand.NewPCG(1, 1)), width, 150))
 		got, err := audit.Count(t.Context())
 		audit.Options = bitgrid.Options{}
-		if expected := fixture.Must(audit.Count(t.Context())); err != nil || got.Active != expected.Active || got.Cells < expected.Cells*9/10 {
+		expected := fixture.Must(audit.Count(t.Context()))
+		if err != nil || got.Active != expected.Active || got.Cells < expected.Cells*9/10 {
 			t.Errorf("Count(width %d) in strips = %+v, %v, expected about %+v", width, got, err, expected)
 		}
 	}
@@ -111,7 +120,8 @@ func TestAuditOfWideStartAcrossStrips(t *testing.T) {
 func TestAuditOnRanks(t *testing.T) {
 	const n = 200
 	for _, workDir := range []string{"", t.TempDir()} {
-		audit := verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: n, Options: bitgrid.Options{Dims: 3, WorkDir: workDir}}
+		options := bitgrid.Options{Dims: 3, WorkDir: workDir}
+		audit := verify.Audit{Start: fixture.ReadStart("soup8"), Cycles: n, Options: options}
 		if workDir != "" {
 			audit.Options.Device = testDevice{maxColumns: 1} // three rounds
 		}
@@ -146,10 +156,11 @@ func TestVerifyComparesTheDevice(t *testing.T) {
 	run := func(options bitgrid.Options) (verify.Report, error) {
 		return verify.Run(t.Context(), fixture.NewExample(), 6, verify.References()[0], options)
 	}
-	if got, err := run(bitgrid.Options{Device: testDevice{}}); err != nil || got.Active != 848 || len(got.Kernels) != 1 || got.Kernels[0].Kernel != "test" {
+	got, err := run(bitgrid.Options{Device: testDevice{}})
+	if err != nil || got.Active != 848 || len(got.Kernels) != 1 || got.Kernels[0].Kernel != "test" {
 		t.Errorf("Run(Device) = %+v, %v, expected 848 active on the one kernel of the device", got, err)
 	}
-	_, err := run(bitgrid.Options{Device: testDevice{modifyRequest: killCellsAt(3)}})
+	_, err = run(bitgrid.Options{Device: testDevice{modifyRequest: killCellsAt(3)}})
 	if mismatch, ok := errors.AsType[*verify.Mismatch](err); !ok || mismatch.Cycle != 3 || mismatch.Kernel != "test" {
 		t.Errorf("Run(faulty Device): error %v, expected a Mismatch at cycle 3 on the device's kernel", err)
 	}
@@ -167,7 +178,8 @@ func TestAuditRefusesAnotherRequiredSeed(t *testing.T) {
 	})
 	audit.RequireSeed = true
 	_, err := audit.Count(t.Context())
-	if seedErr, ok := errors.AsType[*verify.SeedError](err); !ok || *seedErr != (verify.SeedError{Seed: 1, SavedSeed: 7}) {
+	seedErr, ok := errors.AsType[*verify.SeedError](err)
+	if !ok || *seedErr != (verify.SeedError{Seed: 1, SavedSeed: 7}) {
 		t.Errorf("Count(Seed = 1): error %v, expected a SeedError with the saved seed 7", err)
 	}
 	audit.Seed = 7
@@ -183,7 +195,8 @@ func TestAuditResumesStoredFormats(t *testing.T) {
 		audit.Options.WorkDir = copyStoredDirectory(t, name)
 		for _, state := range []string{"resumed", "finished"} {
 			report, err := audit.Count(t.Context())
-			if err != nil || report.Active != fixture.ReadKnownSeries("soup8", 4)[n] || report.UncomparedCuts != expectedCuts {
+			expectedCount := fixture.ReadKnownSeries("soup8", 4)[n]
+			if err != nil || report.Active != expectedCount || report.UncomparedCuts != expectedCuts {
 				t.Errorf("%s Count(%s) = %+v, %v, expected the known count and %d uncompared cuts",
 					state, name, report, err, expectedCuts)
 			}

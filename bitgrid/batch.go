@@ -31,8 +31,8 @@ const (
 	batchWindow = 256
 	// smallFileBytes is the maximum size of a file that is read concurrently with others.
 	smallFileBytes = 64 << 10
-	// maxBufferedCycles is the maximum number of buffered counts for each file.
-	maxBufferedCycles = 1024
+	// maxBufferedCycleCount is the maximum number of buffered counts for each file.
+	maxBufferedCycleCount = 1024
 	// smallRunBytes is the memory of one small run, including its start and its garbage.
 	smallRunBytes = job.SmallBytes + 2<<20
 )
@@ -146,7 +146,7 @@ func (b *batch) countFile(ctx context.Context, path string) (result bufferedResu
 // countSmallFiles sets results[i], concurrently, for each paths[i] whose run is small.
 func (b *batch) countSmallFiles(ctx context.Context, paths []string, results []bufferedResult, threadCount int) error {
 	workerCount := min(threadCount, len(paths))
-	if workerCount == 1 || b.options.hasDevice() || b.n-b.firstCycle >= maxBufferedCycles {
+	if workerCount == 1 || b.options.hasDevice() || b.n-b.firstCycle >= maxBufferedCycleCount {
 		return nil
 	}
 	reservation := memory.Reservation{Limit: b.options.MaxMemory}

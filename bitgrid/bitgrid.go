@@ -60,12 +60,16 @@ func Count(ctx context.Context, start *pattern.Pattern, n int, o Options) (int64
 // Series is like [Count], but in the same single pass it calls onCount with the
 // count of every cycle from 0 to n, in order, as soon as it is final. If onCount
 // fails, the run ends with its error.
-func Series(ctx context.Context, start *pattern.Pattern, n int, o Options, onCount func(cycle int, active int64) error) error {
+func Series(
+	ctx context.Context, start *pattern.Pattern, n int, o Options, onCount func(cycle int, active int64) error,
+) error {
 	return countCycleRange(ctx, start, 0, n, &o, onCount)
 }
 
 // countCycleRange runs n cycles, and calls onCount for the cycles firstCycle..n.
-func countCycleRange(ctx context.Context, start *pattern.Pattern, firstCycle, n int, o *Options, onCount func(int, int64) error) error {
+func countCycleRange(
+	ctx context.Context, start *pattern.Pattern, firstCycle, n int, o *Options, onCount func(int, int64) error,
+) error {
 	j, err := o.newJob(start, n)
 	if err != nil {
 		return err

@@ -56,13 +56,17 @@ func TestCountExceeds32Bits(t *testing.T) {
 	// After one cycle, each inner cell of an isolated line has become 3×3×3.
 	const length, lineCount = 25_000, 6_500
 	start := fixture.Parse("x = 0, y = 0\n" + strings.Repeat(fmt.Sprint(length, "o4$"), lineCount) + "!")
-	if got, expected := fixture.Must(Count(t.Context(), start, 1, Options{})), int64(27*(length-2)*lineCount); got != expected || expected <= 1<<32 {
+	got := fixture.Must(Count(t.Context(), start, 1, Options{}))
+	expected := int64(27 * (length - 2) * lineCount)
+	if got != expected || expected <= 1<<32 {
 		t.Errorf("Count = %d, expected %d, which exceeds 2^32", got, expected)
 	}
 }
 
 func TestInvalidArgumentsAreRejected(t *testing.T) {
-	for _, o := range []Options{{Dims: 2}, {Dims: 5}, {Threads: -1}, {BandRows: -1}, {TileSide: -1}, {Kernel: "mmx"}, {Watch: &Watch{}}} {
+	for _, o := range []Options{
+		{Dims: 2}, {Dims: 5}, {Threads: -1}, {BandRows: -1}, {TileSide: -1}, {Kernel: "mmx"}, {Watch: &Watch{}},
+	} {
 		if _, err := Count(t.Context(), fixture.NewExample(), 1, o); err == nil {
 			t.Errorf("Count(%+v) succeeded, expected an error", o)
 		}
@@ -79,11 +83,13 @@ func TestCellUpdatesMatchDefinition(t *testing.T) {
 	for dims := 3; dims <= 4; dims++ {
 		expected := 0.0
 		for n := range 20 {
-			if got := CellUpdates(fixture.Parse("#..\n...\n...\n...\n..#"), n, Options{Dims: dims}); math.Abs(got-expected) > 1e-6 {
+			got := CellUpdates(fixture.Parse("#..\n...\n...\n...\n..#"), n, Options{Dims: dims})
+			if math.Abs(got-expected) > 1e-6 {
 				t.Errorf("CellUpdates(%dD, n=%d) = %v, expected %v", dims, n, got, expected)
 			}
 			cycle := float64(n + 1)
-			expected += (3 + 2*cycle) * (5 + 2*cycle) * map[int]float64{3: cycle + 1, 4: (cycle + 1) * (cycle + 2) / 2}[dims]
+			layerCount := map[int]float64{3: cycle + 1, 4: (cycle + 1) * (cycle + 2) / 2}[dims]
+			expected += (3 + 2*cycle) * (5 + 2*cycle) * layerCount
 		}
 	}
 }
@@ -99,7 +105,8 @@ func TestProgressIsProportionalToWork(t *testing.T) {
 		}
 		return nil
 	}))
-	if len(fractions) < 30 || !slices.IsSorted(fractions) || slices.Index(fractions, 1) != len(fractions)-1 || fractions[len(fractions)-2] < 0.98 {
+	if len(fractions) < 30 || !slices.IsSorted(fractions) ||
+		slices.Index(fractions, 1) != len(fractions)-1 || fractions[len(fractions)-2] < 0.98 {
 		t.Errorf("Progress got the fractions %v, expected at least 30, increasing through 0.98 to exactly 1", fractions)
 	}
 	if fractionAtMiddleCycle < 0.5 || fractionAtMiddleCycle > 0.9 {
@@ -115,7 +122,9 @@ func TestWatchVisitsSelectedLayers(t *testing.T) {
 	const n, firstCycle = 7, 5
 	for _, text := range []string{fixture.ExampleText, "##\n##", "##.#.###.##\n#..#..#...#"} {
 		for dims := 3; dims <= 4; dims++ {
-			for _, layers := range []Layers{{}, {Only(-3), Only(1)}, {Only(2), All()}, {Span{-4, -2}, Span{-1, 3}}, {Only(math.MinInt), All()}} {
+			for _, layers := range []Layers{
+				{}, {Only(-3), Only(1)}, {Only(2), All()}, {Span{-4, -2}, Span{-1, 3}}, {Only(math.MinInt), All()},
+			} {
 				expected := map[visit]int{}
 				box := fixture.Must(NewBox(t.Context(), fixture.Parse(text), n, Options{Dims: dims}))
 				for box.Step(t.Context()) == nil {
@@ -126,12 +135,14 @@ func TestWatchVisitsSelectedLayers(t *testing.T) {
 					}
 				}
 				got := map[visit]int{}
-				fixture.Must(Count(t.Context(), fixture.Parse(text), n, Options{Dims: dims, BandRows: 1, Watch: &Watch{layers, firstCycle, func(cycle int, c Cell) error {
+				watch := &Watch{layers, firstCycle, func(cycle int, c Cell) error {
 					got[visit{cycle, c}]++
 					return nil
-				}}}))
+				}}
+				fixture.Must(Count(t.Context(), fixture.Parse(text), n, Options{Dims: dims, BandRows: 1, Watch: watch}))
 				if !maps.Equal(got, expected) {
-					t.Errorf("Watch(%q, %dD, %v) visited %d cells, expected each of the %d of a Box once", text, dims, layers, len(got), len(expected))
+					t.Errorf("Watch(%q, %dD, %v) visited %d cells, expected each of the %d of a Box once",
+						text, dims, layers, len(got), len(expected))
 				}
 			}
 		}
@@ -141,7 +152,9 @@ func TestWatchVisitsSelectedLayers(t *testing.T) {
 func TestBoxAcceptsAnyCoordinates(t *testing.T) {
 	box := fixture.Must(NewBox(t.Context(), fixture.Parse("....\n..#.\n...#\n.###"), 1, Options{}))
 	for _, outside := range []int{math.MinInt, math.MinInt + 1, -70, 70, math.MaxInt} {
-		for _, c := range []Cell{{outside, 1, 0, 0}, {2, outside, 0, 0}, {2, 1, outside, 0}, {2, 1, 0, outside}, {2, 1, outside, outside}} {
+		for _, c := range []Cell{
+			{outside, 1, 0, 0}, {2, outside, 0, 0}, {2, 1, outside, 0}, {2, 1, 0, outside}, {2, 1, outside, outside},
+		} {
 			if box.Active(c) {
 				t.Errorf("Active(%+v) = true, expected false", c)
 			}
@@ -150,10 +163,15 @@ func TestBoxAcceptsAnyCoordinates(t *testing.T) {
 	if !box.Active(Cell{X: 2, Y: 1}) || box.Active(Cell{X: 1, Y: 2}) {
 		t.Error("Active is wrong at (2, 1) or (1, 2), expected x to be the start's column and y its row")
 	}
-	if first, second := box.Step(t.Context()), box.Step(t.Context()); first != nil || second == nil || box.Cycle() != 1 {
-		t.Errorf("two calls of Step gave %v and %v, and Cycle() = %d, expected nil, an error and 1", first, second, box.Cycle())
+	firstErr := box.Step(t.Context())
+	secondErr := box.Step(t.Context())
+	if firstErr != nil || secondErr == nil || box.Cycle() != 1 {
+		t.Errorf("two calls of Step gave %v and %v, and Cycle() = %d, expected nil, an error and 1",
+			firstErr, secondErr, box.Cycle())
 	}
-	if closeErr, stepErr := errors.Join(box.Close(), box.Close()), box.Step(t.Context()); closeErr != nil || stepErr == nil {
+	closeErr := errors.Join(box.Close(), box.Close())
+	stepErr := box.Step(t.Context())
+	if closeErr != nil || stepErr == nil {
 		t.Errorf("two calls of Close gave %v, and then Step gave %v, expected nil and an error", closeErr, stepErr)
 	}
 }
@@ -164,12 +182,19 @@ func TestCountFilesPreservesOrder(t *testing.T) {
 		fixture.Must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 		return filepath.Join(dir, name)
 	}
-	paths := []string{writeFile("a", fixture.ExampleText), writeFile("bad", "?"), writeFile("b", "##\n##"), writeFile("large", fixture.ExampleText+strings.Repeat("\n", smallFileBytes)), dir}
+	paths := []string{
+		writeFile("a", fixture.ExampleText),
+		writeFile("bad", "?"),
+		writeFile("b", "##\n##"),
+		writeFile("large", fixture.ExampleText+strings.Repeat("\n", smallFileBytes)),
+		dir,
+	}
 	paths = append(slices.Repeat(paths, batchWindow/4), "-")
 	expected := append(slices.Repeat([]int64{848, -1, 4, 848, -1}, batchWindow/4), 0)
 	for _, threadCount := range []int{1, 5} {
 		var got []int64
-		fixture.Must(0, CountFiles(t.Context(), paths, strings.NewReader("####"), 6, Options{Threads: threadCount}, func(c FileCount) error {
+		options := Options{Threads: threadCount}
+		fixture.Must(0, CountFiles(t.Context(), paths, strings.NewReader("####"), 6, options, func(c FileCount) error {
 			if c.Err != nil {
 				c.Active = -1
 			}
@@ -187,11 +212,18 @@ func TestCountFilesPreservesOrder(t *testing.T) {
 
 func TestSeriesFilesMatchesSeries(t *testing.T) {
 	paths := []string{"../testdata/cubes.txt", "no such file", "../testdata/soup8.txt", "-"}
-	expected := slices.Concat(fixture.ReadKnownSeries("cubes", 4)[:9], []int64{-1}, fixture.ReadKnownSeries("soup8", 4)[:9], slices.Repeat([]int64{4}, 9))
+	expected := slices.Concat(
+		fixture.ReadKnownSeries("cubes", 4)[:9],
+		[]int64{-1},
+		fixture.ReadKnownSeries("soup8", 4)[:9],
+		slices.Repeat([]int64{4}, 9),
+	)
 	for _, threadCount := range []int{1, 3} {
 		var got []int64
 		nextCycle := map[string]int{}
-		fixture.Must(0, SeriesFiles(t.Context(), paths, strings.NewReader("##\n##"), 8, Options{Threads: threadCount}, func(c FileCount) error {
+		stdin := strings.NewReader("##\n##")
+		options := Options{Threads: threadCount}
+		fixture.Must(0, SeriesFiles(t.Context(), paths, stdin, 8, options, func(c FileCount) error {
 			if c.Err != nil {
 				c.Active = -1
 			}
@@ -225,7 +257,8 @@ func TestBoxBoundsMatchItsCells(t *testing.T) {
 				expected = expected.Union(c.Bounds())
 			}
 			if got, ok := box.Bounds(); got != expected || ok != (cellCount > 0) || cellCount != box.Population() {
-				t.Fatalf("%+v, cycle %d: Bounds() = %v, %v and Population() = %d, expected %v and %d", o, box.Cycle(), got, ok, box.Population(), expected, cellCount)
+				t.Fatalf("%+v, cycle %d: Bounds() = %v, %v and Population() = %d, expected %v and %d",
+					o, box.Cycle(), got, ok, box.Population(), expected, cellCount)
 			}
 		}
 	}

@@ -17,24 +17,31 @@ import (
 )
 
 func TestMaxCyclesIsExact(t *testing.T) {
-	for _, o := range []Options{{MaxMemory: memory.ProcessOverheadBytes + 300<<10}, {MaxMemory: memory.ProcessOverheadBytes + 100<<10, Dims: 3}} {
+	for _, o := range []Options{
+		{MaxMemory: memory.ProcessOverheadBytes + 300<<10},
+		{MaxMemory: memory.ProcessOverheadBytes + 100<<10, Dims: 3},
+	} {
 		for _, n := range []int{5000, engine.MaxPlannableCycles - 1, engine.MaxPlannableCycles, math.MaxInt} {
 			_, err := Count(t.Context(), fixture.NewExample(), n, o)
 			memoryErr, ok := errors.AsType[*MemoryError](err)
 			if !ok || memoryErr.Cycles != n || memoryErr.Need <= memoryErr.Budget || memoryErr.Budget != o.MaxMemory {
-				t.Fatalf("Count(n=%d): error %v, expected a MemoryError with Need above Budget = %d", n, err, o.MaxMemory)
+				t.Fatalf("Count(n=%d): error %v, expected a MemoryError with Need above Budget = %d",
+					n, err, o.MaxMemory)
 			}
 			if n != 5000 {
 				continue
 			}
 			maxCycles := memoryErr.MaxCycles
-			if got, expected := fixture.Must(Count(t.Context(), fixture.NewExample(), maxCycles, o)), fixture.ReadKnownSeries("cubes", cmp.Or(o.Dims, 4))[maxCycles]; got != expected {
+			got := fixture.Must(Count(t.Context(), fixture.NewExample(), maxCycles, o))
+			expected := fixture.ReadKnownSeries("cubes", cmp.Or(o.Dims, 4))[maxCycles]
+			if got != expected {
 				t.Errorf("Count(n=MaxCycles=%d) = %d, expected %d", maxCycles, got, expected)
 			}
 			if _, err := Count(t.Context(), fixture.NewExample(), maxCycles+1, o); !errors.As(err, &memoryErr) {
 				t.Errorf("Count(n=MaxCycles+1=%d): error %v, expected a MemoryError", maxCycles+1, err)
 			}
-			if p := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), maxCycles+1, o)); p.Fits() || p.MaxCycles != maxCycles || p.Memory != memoryErr.Need {
+			p := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), maxCycles+1, o))
+			if p.Fits() || p.MaxCycles != maxCycles || p.Memory != memoryErr.Need {
 				t.Errorf("NewPlan(n=MaxCycles+1) = %+v, expected the figures of %v", p, memoryErr)
 			}
 		}
@@ -45,7 +52,13 @@ func TestEveryEntryPointReturnsMemoryError(t *testing.T) {
 	_, fileErr := ActiveCubes("../testdata/cubes.txt", 50_000)
 	_, boxErr := NewBox(t.Context(), fixture.NewExample(), 50_000, Options{})
 	_, countErr := Count(t.Context(), fixture.NewExample(), 0, Options{MaxMemory: 1})
-	for call, err := range map[string]error{"ActiveCubes": fileErr, "NewBox": boxErr, "Count": countErr, "Series": Series(t.Context(), fixture.NewExample(), 50_000, Options{}, nil)} {
+	seriesErr := Series(t.Context(), fixture.NewExample(), 50_000, Options{}, nil)
+	for call, err := range map[string]error{
+		"ActiveCubes": fileErr,
+		"NewBox":      boxErr,
+		"Count":       countErr,
+		"Series":      seriesErr,
+	} {
 		if _, ok := errors.AsType[*MemoryError](err); !ok {
 			t.Errorf("%s: error %v, expected a MemoryError", call, err)
 		}
@@ -54,8 +67,12 @@ func TestEveryEntryPointReturnsMemoryError(t *testing.T) {
 
 func TestMemoryErrorMessage(t *testing.T) {
 	for expected, err := range map[string]MemoryError{
-		"1000 cycles need 62.0 GiB of memory and 22.5 GiB is available; the largest n that fits is 755": {Cycles: 1000, Need: 62 << 30, Budget: 45 << 29, MaxCycles: 755},
-		"9 cycles need 1073741825 bytes of memory and 1073741824 bytes is available; no n fits":         {Cycles: 9, Need: 1<<30 + 1, Budget: 1 << 30, MaxCycles: -1},
+		"1000 cycles need 62.0 GiB of memory and 22.5 GiB is available; the largest n that fits is 755": {
+			Cycles: 1000, Need: 62 << 30, Budget: 45 << 29, MaxCycles: 755,
+		},
+		"9 cycles need 1073741825 bytes of memory and 1073741824 bytes is available; no n fits": {
+			Cycles: 9, Need: 1<<30 + 1, Budget: 1 << 30, MaxCycles: -1,
+		},
 	} {
 		if got := err.Error(); got != expected {
 			t.Errorf("Error() = %q, expected %q", got, expected)
@@ -88,8 +105,10 @@ func TestWorkersCountAgainstTheBudget(t *testing.T) {
 	o := Options{Threads: 4096}
 	unlimited := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), 200, o))
 	o.MaxMemory = 170 << 20
-	if limited := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), 200, o)); unlimited.Threads != 4096 || !limited.Fits() || limited.Threads > 1000 {
-		t.Errorf("NewPlan = %+v without a limit and %+v with one, expected 4096 threads, and at most 1000 that fit", unlimited, limited)
+	limited := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), 200, o))
+	if unlimited.Threads != 4096 || !limited.Fits() || limited.Threads > 1000 {
+		t.Errorf("NewPlan = %+v without a limit and %+v with one, expected 4096 threads, and at most 1000 that fit",
+			unlimited, limited)
 	}
 }
 
@@ -110,13 +129,19 @@ func TestStripArenasAreNotOnTheHeap(t *testing.T) {
 	}
 	fixture.Must(Count(t.Context(), fixture.NewExample(), n, options))
 	if got := int64(after.HeapAlloc - before.HeapAlloc); stripCount < 2 || got > arenaBytes/2 {
-		t.Errorf("Count in %d strips has %d live bytes on the heap, expected several strips and at most %d", stripCount, got, arenaBytes/2)
+		t.Errorf("Count in %d strips has %d live bytes on the heap, expected several strips and at most %d",
+			stripCount, got, arenaBytes/2)
 	}
 }
 
 func TestPlanFate(t *testing.T) {
-	for text, expected := range map[string]string{"####": "dies at cycle 6", "...": "dies at cycle 0", "##\n##": "freezes at cycle 0 with 4 cells",
-		"##\n##\n..\n..\n..\n#.": "freezes at cycle 1 with 4 cells", fixture.ExampleText: "not seen to settle"} {
+	for text, expected := range map[string]string{
+		"####":                   "dies at cycle 6",
+		"...":                    "dies at cycle 0",
+		"##\n##":                 "freezes at cycle 0 with 4 cells",
+		"##\n##\n..\n..\n..\n#.": "freezes at cycle 1 with 4 cells",
+		fixture.ExampleText:      "not seen to settle",
+	} {
 		if got := fixture.Must(NewPlan(t.Context(), fixture.Parse(text), 1, Options{})).Fate.String(); got != expected {
 			t.Errorf("NewPlan(%q).Fate = %q, expected %q", text, got, expected)
 		}
@@ -143,7 +168,8 @@ func TestSteadyStateAnswersAnyN(t *testing.T) {
 		if got, err := Count(t.Context(), start, math.MaxInt, Options{}); got != expected || err != nil {
 			t.Errorf("Count(%q, MaxInt) = %d, %v, expected %d", text, got, err, expected)
 		}
-		if p := fixture.Must(NewPlan(t.Context(), start, math.MaxInt, Options{})); !p.Fits() || p.MaxCycles != math.MaxInt {
+		p := fixture.Must(NewPlan(t.Context(), start, math.MaxInt, Options{}))
+		if !p.Fits() || p.MaxCycles != math.MaxInt {
 			t.Errorf("NewPlan(%q, MaxInt) = %+v, expected it to fit any n", text, p)
 		}
 
@@ -153,13 +179,15 @@ func TestSteadyStateAnswersAnyN(t *testing.T) {
 		watch := Watch{Layers{All(), All()}, 0, func(int, Cell) error { visitCount++; return nil }}
 		series := mustRunSeries(t, start, longN, Options{Watch: &watch})
 		if !slices.Equal(series[:shortN+1], mustRunSeries(t, start, shortN, Options{})) || series[longN] != expected {
-			t.Errorf("Series(%q) begins with %v and ends with %d, expected the counts of a short run and %d", text, series[:shortN+1], series[longN], expected)
+			t.Errorf("Series(%q) begins with %v and ends with %d, expected the counts of a short run and %d",
+				text, series[:shortN+1], series[longN], expected)
 		}
 		box := fixture.Must(NewBox(t.Context(), start, longN, Options{}))
 		for cycle, count := range series {
 			visitCount -= count
 			if box.Population() != count || int64(len(slices.Collect(box.Cells()))) != count {
-				t.Fatalf("%q, cycle %d: Population() = %d, expected %d, and as many Cells()", text, cycle, box.Population(), count)
+				t.Fatalf("%q, cycle %d: Population() = %d, expected %d, and as many Cells()",
+					text, cycle, box.Population(), count)
 			}
 			if err := box.Step(t.Context()); (err == nil) != (cycle < longN) {
 				t.Fatalf("%q, cycle %d: Step gave %v, expected an error only at cycle %d", text, cycle, err, longN)
@@ -182,8 +210,10 @@ func TestEqualCountsDoNotImplySteadyState(t *testing.T) {
 			continue
 		}
 		repeatCount++
-		if count, err := Count(t.Context(), start, math.MaxInt, o); err == nil && count != mustRunSeries(t, start, probe.MaxCycles, o)[probe.MaxCycles] {
-			t.Errorf("Count(MaxInt) = %d for a start whose series begins with %v, expected an error or its count at cycle %d", count, series, probe.MaxCycles)
+		count, err := Count(t.Context(), start, math.MaxInt, o)
+		if err == nil && count != mustRunSeries(t, start, probe.MaxCycles, o)[probe.MaxCycles] {
+			t.Errorf("Count(MaxInt) = %d for a start whose series begins with %v, "+
+				"expected an error or its count at cycle %d", count, series, probe.MaxCycles)
 		}
 	}
 	if repeatCount == 0 {

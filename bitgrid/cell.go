@@ -76,7 +76,9 @@ func (l Layers) toCanonicalTile(symmetry geometry.Symmetry) geometry.Tile {
 	z := l.Z.absoluteRange()
 	w := l.W.absoluteRange()
 	if !symmetry.Is3D {
-		z, w = Span{min(z.Min, w.Min), min(z.Max, w.Max)}, Span{max(z.Min, w.Min), max(z.Max, w.Max)}
+		lower := Span{min(z.Min, w.Min), min(z.Max, w.Max)}
+		upper := Span{max(z.Min, w.Min), max(z.Max, w.Max)}
+		z, w = lower, upper
 	}
 	return geometry.Tile{Z0: z.Min, W0: w.Min, Extent: geometry.NewExtent(z.Max+1, w.Max+1)}
 }

@@ -37,7 +37,9 @@ func (d *fakeDevice) Describe() engine.Info {
 	return engine.Info{Name: "fake", DeviceID: d.id, DeviceBytes: 1 << 30, DeviceThroughput: 1e12, StartupSeconds: 7}
 }
 
-func (d *fakeDevice) MeasureThroughput(context.Context, geometry.Symmetry, engine.Limits, float64) (engine.Throughput, error) {
+func (d *fakeDevice) MeasureThroughput(
+	context.Context, geometry.Symmetry, engine.Limits, float64,
+) (engine.Throughput, error) {
 	return 1e9, nil
 }
 
@@ -67,17 +69,20 @@ func TestEverySweepRunsOnTheDevice(t *testing.T) {
 		t.Errorf("Count(block, 1e9) = %d, %v, expected 4", got, err)
 	}
 	const fileCount = 20
-	err := CountFiles(t.Context(), slices.Repeat([]string{"../testdata/cubes.txt"}, fileCount), nil, 6, options, func(result FileCount) error {
+	paths := slices.Repeat([]string{"../testdata/cubes.txt"}, fileCount)
+	err := CountFiles(t.Context(), paths, nil, 6, options, func(result FileCount) error {
 		if result.Active != 848 {
 			t.Errorf("CountFiles() gave %+v, expected 848", result)
 		}
 		return nil
 	})
 	if got := device.sweepCount.Load(); err != nil || got != 1+fileCount || device.overlapped.Load() {
-		t.Errorf("CountFiles() = %v after %d sweeps with overlap = %v, expected %d sequential sweeps", err, got, device.overlapped.Load(), 1+fileCount)
+		t.Errorf("CountFiles() = %v after %d sweeps with overlap = %v, expected %d sequential sweeps",
+			err, got, device.overlapped.Load(), 1+fileCount)
 	}
 	options.Kernel = "portable"
-	if _, err := Count(t.Context(), fixture.NewExample(), 6, options); !strings.Contains(fmt.Sprint(err), "with a device") {
+	_, err = Count(t.Context(), fixture.NewExample(), 6, options)
+	if !strings.Contains(fmt.Sprint(err), "with a device") {
 		t.Errorf("Count(Kernel and Device) = %v, expected an error about the kernel", err)
 	}
 }
@@ -87,20 +92,25 @@ func TestDeviceBudgetLimitsTheRun(t *testing.T) {
 	options := Options{Device: newFakeDevice("0"), MaxDeviceMemory: 3 << 20}
 	_, err := Count(t.Context(), fixture.NewExample(), n, options)
 	memoryErr, ok := errors.AsType[*MemoryError](err)
-	if !ok || !memoryErr.OnDevice || memoryErr.Budget != options.MaxDeviceMemory || memoryErr.Strips < 2 || !strings.Contains(err.Error(), "of device memory") {
+	if !ok || !memoryErr.OnDevice || memoryErr.Budget != options.MaxDeviceMemory || memoryErr.Strips < 2 ||
+		!strings.Contains(err.Error(), "of device memory") {
 		t.Fatalf("Count(%d) = %v, expected a MemoryError for the device, with a work directory's strips", n, err)
 	}
 	for cycles, expected := range map[int]bool{memoryErr.MaxCycles: true, memoryErr.MaxCycles + 1: false} {
 		plan := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), cycles, options))
-		if plan.Fits() != expected || plan.MaxCycles != memoryErr.MaxCycles || plan.DeviceBudget != options.MaxDeviceMemory || plan.Kernel != "fake" {
-			t.Errorf("NewPlan(%d) = %+v, expected Fits() = %v and the limits of %+v", cycles, plan, expected, *memoryErr)
+		if plan.Fits() != expected || plan.MaxCycles != memoryErr.MaxCycles ||
+			plan.DeviceBudget != options.MaxDeviceMemory || plan.Kernel != "fake" {
+			t.Errorf("NewPlan(%d) = %+v, expected Fits() = %v and the limits of %+v",
+				cycles, plan, expected, *memoryErr)
 		}
 	}
 	options.WorkDir = t.TempDir()
 	if got := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), n, options)).Strips; got != memoryErr.Strips {
 		t.Errorf("NewPlan(WorkDir).Strips = %d, expected %d", got, memoryErr.Strips)
 	}
-	if got, expected := mustRunSeries(t, fixture.NewExample(), n, options), fixture.ReadKnownSeries("cubes", 4)[:n+1]; !slices.Equal(got, expected) {
+	got := mustRunSeries(t, fixture.NewExample(), n, options)
+	expected := fixture.ReadKnownSeries("cubes", 4)[:n+1]
+	if !slices.Equal(got, expected) {
 		t.Errorf("Series(WorkDir) = %v, expected %v", got, expected)
 	}
 	_, err = Count(t.Context(), fixture.NewExample(), 6, Options{Device: options.Device, MaxDeviceMemory: 1})
@@ -112,7 +122,8 @@ func TestDeviceBudgetLimitsTheRun(t *testing.T) {
 func TestPlanTimeUsesTheDevice(t *testing.T) {
 	options := Options{Device: newFakeDevice("0")}
 	// At n=100 an engine writes about 4.5e9 cells.
-	if got, err := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), 100, options)).EstimateSeconds(t.Context()); err != nil || got < 11 || got > 12 {
+	singleRankPlan := fixture.Must(NewPlan(t.Context(), fixture.NewExample(), 100, options))
+	if got, err := singleRankPlan.EstimateSeconds(t.Context()); err != nil || got < 11 || got > 12 {
 		t.Errorf("EstimateSeconds() = %v, %v, expected 7 s of startup and 4 to 5 s of sweep", got, err)
 	}
 	plan, _, err := NewPlanForRanks(t.Context(), fixture.NewExample(), 300, 3, options)

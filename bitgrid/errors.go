@@ -76,7 +76,7 @@ func (e *MemoryError) Error() string {
 // A DiskError is the error of a run whose boundaries are not expected to fit its work directory.
 type DiskError struct {
 	Cycles     int
-	Need, Free uint64 // bytes; Need is an estimate
+	Need, Free uint64 // both are in bytes; Need is an estimate
 	MaxCycles  int    // the largest n that fits both memory and disk, or -1 if none does
 }
 

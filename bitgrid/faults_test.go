@@ -28,7 +28,8 @@ func TestCancellationStopsTheRun(t *testing.T) {
 			cancel()
 		}})
 		if count != 0 || !errors.Is(err, context.Canceled) || lastFraction > 0.05 {
-			t.Errorf("Count(Threads = %d) = %d, %v at %.3f of the work, expected context.Canceled by 0.05", threadCount, count, err, lastFraction)
+			t.Errorf("Count(Threads = %d) = %d, %v at %.3f of the work, expected context.Canceled by 0.05",
+				threadCount, count, err, lastFraction)
 		}
 	}
 }
@@ -42,7 +43,8 @@ func TestCallbackErrorStopsTheRun(t *testing.T) {
 	o.Watch = &Watch{Layers{All(), All()}, 30, func(int, Cell) error { return failCallback() }}
 	_, watchErr := Count(t.Context(), fixture.NewExample(), 45, o)
 	if seriesErr != errStop || watchErr != errStop || callCount != 2 {
-		t.Errorf("Series and Count gave %v and %v after %d callbacks, expected errStop twice after 2", seriesErr, watchErr, callCount)
+		t.Errorf("Series and Count gave %v and %v after %d callbacks, expected errStop twice after 2",
+			seriesErr, watchErr, callCount)
 	}
 }
 
@@ -63,17 +65,26 @@ func TestPanicAndGoexitPropagateToCaller(t *testing.T) {
 				}
 				panic(callback)
 			}
-			o := Options{Threads: 4, Progress: func(Progress) { exitInCallback("Progress") },
-				Watch:    &Watch{Layers{Only(1), Only(2)}, 20, func(int, Cell) error { return exitInCallback("Visit") }},
-				Observer: staticObserver{{All(), Layers{All(), All()}, func(Patch) error { return exitInCallback("Receive") }}}}
+			visit := func(int, Cell) error { return exitInCallback("Visit") }
+			receive := func(Patch) error { return exitInCallback("Receive") }
+			onCount := func(int, int64) error { return exitInCallback("each") }
+			o := Options{
+				Threads:  4,
+				Progress: func(Progress) { exitInCallback("Progress") },
+				Watch:    &Watch{Layers{Only(1), Only(2)}, 20, visit},
+				Observer: staticObserver{{All(), Layers{All(), All()}, receive}},
+			}
 			results := make(chan any)
 			go func() {
 				var result any = "Goexit"
 				defer func() { results <- cmp.Or(recover(), result) }()
-				result = fmt.Sprint("returned ", Series(t.Context(), fixture.NewExample(), n, o, func(int, int64) error { return exitInCallback("each") }))
+				result = fmt.Sprint("returned ", Series(t.Context(), fixture.NewExample(), n, o, onCount))
 			}()
-			if got, expected := <-results, map[string]string{"panic": callback, "Goexit": "Goexit"}[exit]; got != expected || callback != "Receive" && callCount.Load() != 3 {
-				t.Errorf("%s in %s: Series ended with %v after %d callbacks, expected %v after 3", exit, callback, got, callCount.Load(), expected)
+			got := <-results
+			expected := map[string]string{"panic": callback, "Goexit": "Goexit"}[exit]
+			if got != expected || callback != "Receive" && callCount.Load() != 3 {
+				t.Errorf("%s in %s: Series ended with %v after %d callbacks, expected %v after 3",
+					exit, callback, got, callCount.Load(), expected)
 			}
 		}
 	}
@@ -87,7 +98,10 @@ func (staticObserver) Bytes(int) uint64            { return 0 }
 func (t staticObserver) Taps(Sweep) ([]Tap, error) { return t, nil }
 
 func TestModifyingBoxDuringIterationPanics(t *testing.T) {
-	for name, change := range map[string]func(*Box) error{"closed": (*Box).Close, "stepped": func(b *Box) error { return b.Step(t.Context()) }} {
+	for name, change := range map[string]func(*Box) error{
+		"closed":  (*Box).Close,
+		"stepped": func(b *Box) error { return b.Step(t.Context()) },
+	} {
 		t.Run(name, func(t *testing.T) {
 			box := fixture.Must(NewBox(t.Context(), fixture.NewExample(), 70, Options{}))
 			defer box.Close()
@@ -144,7 +158,8 @@ func TestFinishedRunDoesNotRetainStart(t *testing.T) {
 
 func TestSmallRunsStartNoGoroutines(t *testing.T) {
 	var stack []byte
-	fixture.Must(Count(t.Context(), fixture.ReadStart("soup8"), 6, Options{Threads: 8, Progress: func(Progress) { stack = debug.Stack() }}))
+	options := Options{Threads: 8, Progress: func(Progress) { stack = debug.Stack() }}
+	fixture.Must(Count(t.Context(), fixture.ReadStart("soup8"), 6, options))
 	if !strings.Contains(string(stack), t.Name()) {
 		t.Errorf("Progress has the stack below, expected that of the test's goroutine:\n%s", stack)
 	}
@@ -202,10 +217,14 @@ func TestConcurrentCallsDoNotLeak(t *testing.T) {
 func checkNoLeaks(t *testing.T, goroutineCount, mappingCount int) {
 	t.Helper()
 	// A goroutine that has signaled its completion may not have exited yet.
-	for deadline := time.Now().Add(10 * time.Second); runtime.NumGoroutine() > goroutineCount && time.Now().Before(deadline); {
+	deadline := time.Now().Add(10 * time.Second)
+	for runtime.NumGoroutine() > goroutineCount && time.Now().Before(deadline) {
 		runtime.Gosched()
 	}
-	if gotGoroutines, gotMappings := runtime.NumGoroutine(), countHugePageMappings(); gotGoroutines > goroutineCount || gotMappings > mappingCount {
-		t.Errorf("the process has %d goroutines and %d mappings, expected at most %d and %d", gotGoroutines, gotMappings, goroutineCount, mappingCount)
+	gotGoroutineCount := runtime.NumGoroutine()
+	gotMappingCount := countHugePageMappings()
+	if gotGoroutineCount > goroutineCount || gotMappingCount > mappingCount {
+		t.Errorf("the process has %d goroutines and %d mappings, expected at most %d and %d",
+			gotGoroutineCount, gotMappingCount, goroutineCount, mappingCount)
 	}
 }

@@ -41,7 +41,9 @@ func countReferenceLayers(t *testing.T, start []image.Point, dims, n int) (count
 			counts = append(counts, bitgrid.LayerCount{Z: z, W: w, X: x, Y: y})
 		}
 		last := &counts[len(counts)-1]
-		last.Active, last.X, last.Y = last.Active+1, last.X.Union(x), last.Y.Union(y)
+		last.Active++
+		last.X = last.X.Union(x)
+		last.Y = last.Y.Union(y)
 	}
 	return counts
 }
@@ -71,9 +73,11 @@ func TestCountLayersMatchesReference(t *testing.T) {
 				expected := slices.DeleteFunc(slices.Clone(allCounts), func(c bitgrid.LayerCount) bool {
 					return !layers.Z.Contains(c.Z) || !layers.W.Contains(c.W)
 				})
-				got, err := bitgrid.CountLayers(t.Context(), start, n, layers, bitgrid.Options{Dims: dims, Threads: 3, BandRows: 8, TileSide: 4})
+				options := bitgrid.Options{Dims: dims, Threads: 3, BandRows: 8, TileSide: 4}
+				got, err := bitgrid.CountLayers(t.Context(), start, n, layers, options)
 				if err != nil || !slices.Equal(got, expected) {
-					t.Errorf("CountLayers(%s start, %dD, %v) = %v, %v; expected %v", name, dims, layers, got, err, expected)
+					t.Errorf("CountLayers(%s start, %dD, %v) = %v, %v; expected %v",
+						name, dims, layers, got, err, expected)
 				}
 			}
 		}
@@ -97,7 +101,8 @@ func TestCountLayersIncludesTableInBudget(t *testing.T) {
 	_, layersErr := bitgrid.CountLayers(t.Context(), start, n, bitgrid.AllLayers(), options)
 	var forCount, forLayers *bitgrid.MemoryError
 	if !errors.As(countErr, &forCount) || !errors.As(layersErr, &forLayers) {
-		t.Fatalf("Count and CountLayers in 64 MiB returned %v and %v, expected a *MemoryError from both", countErr, layersErr)
+		t.Fatalf("Count and CountLayers in 64 MiB returned %v and %v, expected a *MemoryError from both",
+			countErr, layersErr)
 	}
 	if bytesPerLayer := (forLayers.Need - forCount.Need) / layerCount; bytesPerLayer < 32 || bytesPerLayer > 80 {
 		t.Errorf("CountLayers needs %d bytes per layer more than Count, expected 32 to 80", bytesPerLayer)

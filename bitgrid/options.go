@@ -65,8 +65,8 @@ type Options struct {
 
 // Progress is the completed fraction of a run.
 type Progress struct {
-	Fraction    float64 // of the work, not of the cycles; it increases to exactly 1
-	CellUpdates float64 // in the whole run, as [CellUpdates] counts them
+	Fraction    float64 // the completed part of the work, not of the cycles; it increases to exactly 1
+	CellUpdates float64 // the number of cell updates in the whole run, as [CellUpdates] counts them
 	Resumed     float64 // the part of Fraction that earlier calls committed to the work directory
 }
 

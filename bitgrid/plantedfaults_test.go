@@ -23,7 +23,9 @@ import (
 // checkAllCallsRefuse expects every kind of call to refuse the work directory of audit, and to name the mismatch.
 func checkAllCallsRefuse(t *testing.T, audit verify.Audit, mismatch error) {
 	t.Helper()
-	ctx, start, n := t.Context(), audit.Start, audit.Cycles
+	ctx := t.Context()
+	start := audit.Start
+	n := audit.Cycles
 	audit.Seed++
 	audit.Options.Device = nil
 	options := audit.Options
@@ -157,7 +159,8 @@ func (check errorChecker) CheckRound(ctx context.Context, _ bitgrid.Round) (bitg
 
 func TestOtherErrorsOfCheckDoNotMarkDirectory(t *testing.T) {
 	for _, cause := range []error{context.Canceled, context.DeadlineExceeded, errors.New("network failure")} {
-		options := bitgrid.Options{WorkDir: t.TempDir(), Observer: errorChecker(func(context.Context) error { return cause })}
+		checker := errorChecker(func(context.Context) error { return cause })
+		options := bitgrid.Options{WorkDir: t.TempDir(), Observer: checker}
 		if _, err := bitgrid.Count(t.Context(), fixture.NewExample(), 6, options); !errors.Is(err, cause) {
 			t.Errorf("Count with a failing check: error %v, expected %v", err, cause)
 		}
@@ -200,17 +203,19 @@ func collectCheckedSeries(ctx context.Context, check verify.DoubleCheck) (counts
 
 func TestDoubleCheckGivesRightSeriesOrFails(t *testing.T) {
 	const n = 45 // two strips
-	runCount, failureCount := fixture.FullOrShort(200, 10), 0
+	runCount := fixture.FullOrShort(200, 10)
+	failureCount := 0
 	for seed := range uint64(runCount) {
 		random := rand.New(rand.NewPCG(seed, 32))
 		dims := 3 + int(seed%2)
+		expected := fixture.ReadKnownSeries("soup8", dims)[:n+1]
 		device := testDevice{maxColumns: 1, modifyRequest: flipOneBit(random, random.IntN(2))}
 		options := bitgrid.Options{Dims: dims, WorkDir: t.TempDir(), Device: device}
 		check := verify.DoubleCheck{Start: fixture.ReadStart("soup8"), Cycles: n, Options: options}
 		counts, err := collectCheckedSeries(t.Context(), check)
 		if errors.Is(err, bitgrid.ErrMismatch) && counts == nil {
 			failureCount++
-		} else if expected := fixture.ReadKnownSeries("soup8", dims)[:n+1]; err != nil || !slices.Equal(counts, expected) {
+		} else if err != nil || !slices.Equal(counts, expected) {
 			t.Errorf("seed %d: Series() = %v, %v, expected %v, or a mismatch and no count", seed, counts, err, expected)
 		}
 	}
@@ -260,7 +265,8 @@ func TestEveryRankGetsVerdictOfDoubleCheck(t *testing.T) {
 
 func TestDoubleCheckResumesBothRuns(t *testing.T) {
 	const n = 80
-	start, expected := fixture.ReadStart("soup8"), fixture.ReadKnownSeries("soup8", 3)
+	start := fixture.ReadStart("soup8")
+	expected := fixture.ReadKnownSeries("soup8", 3)
 	options := bitgrid.Options{Dims: 3, WorkDir: t.TempDir()}
 	var counts []int64
 	var report verify.AuditReport

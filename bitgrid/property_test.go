@@ -16,7 +16,8 @@ func forEachRandomStart(t *testing.T, check func(random *rand.Rand, cells []imag
 		random := rand.New(rand.NewPCG(seed, 7))
 		cells := fixture.GenerateSoup(random, 1+random.IntN(90), 1+random.IntN(90))
 		o := Options{Dims: 3 + random.IntN(2)}
-		check(random, cells, o, mustRunSeries(t, fixture.NewPattern(cells), random.IntN(fixture.FullOrShort(30, 10)), o))
+		n := random.IntN(fixture.FullOrShort(30, 10))
+		check(random, cells, o, mustRunSeries(t, fixture.NewPattern(cells), n, o))
 		if t.Failed() {
 			t.Fatalf("the failures above are for seed %d", seed)
 		}
@@ -32,7 +33,8 @@ func TestCountsAreInvariantUnderIsometries(t *testing.T) {
 	}
 	forEachRandomStart(t, func(_ *rand.Rand, cells []image.Point, o Options, expected []int64) {
 		for name, transform := range transforms {
-			if got := mustRunSeries(t, fixture.NewPattern(fixture.TransformCells(cells, transform)), len(expected)-1, o); !slices.Equal(got, expected) {
+			start := fixture.NewPattern(fixture.TransformCells(cells, transform))
+			if got := mustRunSeries(t, start, len(expected)-1, o); !slices.Equal(got, expected) {
 				t.Errorf("Series after %s = %v, expected %v", name, got, expected)
 			}
 		}
@@ -44,7 +46,13 @@ func TestOptionsDoNotAffectCounts(t *testing.T) {
 		start := fixture.NewPattern(cells)
 		n := len(expected) - 1
 		for _, k := range kernel.Supported() {
-			o := Options{Dims: o.Dims, Kernel: k.Name(), Threads: 1 + random.IntN(9), BandRows: random.IntN(3) * random.IntN(40), TileSide: random.IntN(2) * random.IntN(40)}
+			o := Options{
+				Dims:     o.Dims,
+				Kernel:   k.Name(),
+				Threads:  1 + random.IntN(9),
+				BandRows: random.IntN(3) * random.IntN(40),
+				TileSide: random.IntN(2) * random.IntN(40),
+			}
 			if random.IntN(2) == 0 {
 				// The smallest budget that fits.
 				o.MaxMemory = 1
@@ -68,7 +76,8 @@ func TestCountsOfDistantStartsAreAdditive(t *testing.T) {
 		if random.IntN(2) == 0 {
 			offset.X, offset.Y = offset.Y, offset.X
 		}
-		if got := mustRunSeries(t, fixture.NewPattern(append(fixture.TransformCells(other, offset.Add), cells...)), n, o); !slices.Equal(got, expected) {
+		combined := fixture.NewPattern(append(fixture.TransformCells(other, offset.Add), cells...))
+		if got := mustRunSeries(t, combined, n, o); !slices.Equal(got, expected) {
 			t.Errorf("Series(second start at %v) = %v, expected %v", offset, got, expected)
 		}
 	})

@@ -100,7 +100,8 @@ func clearColumnAt(cycle, column int) fault {
 	return func(request *engine.SweepRequest) {
 		domain := request.Spec.Domain
 		clearPatch := func(patch engine.Patch) error {
-			if skewedX, _ := domain.Skew(cycle, patch.Origin.X, patch.Origin.Y); skewedX == column*geometry.ColumnCells {
+			skewedX, _ := domain.Skew(cycle, patch.Origin.X, patch.Origin.Y)
+			if skewedX == column*geometry.ColumnCells {
 				for z := patch.Z0; z < patch.ZEnd; z++ {
 					clear(patch.Rows(z))
 				}

@@ -18,10 +18,11 @@ import (
 func TestAuditPassesOnCorrectRuns(t *testing.T) {
 	wide := "x=0\n" + strings.Repeat("2obo3bo", 30) + "$" + strings.Repeat("b3o2b", 30) + "!"
 	for _, c := range []struct {
-		text                    string
-		dims, n, expectedLayers int
+		text                        string
+		dims, n, expectedLayerCount int
 	}{
-		{exampleText, 4, 0, 0}, {exampleText, 4, 1, 3}, {exampleText, 3, 1, 2}, {exampleText, 4, 6, 64}, {exampleText, 4, 50, 64}, {exampleText, 3, 50, 64},
+		{exampleText, 4, 0, 0}, {exampleText, 4, 1, 3}, {exampleText, 3, 1, 2},
+		{exampleText, 4, 6, 64}, {exampleText, 4, 50, 64}, {exampleText, 3, 50, 64},
 		{wide, 3, 12, 64}, {wide, 4, 12, 64},
 		{"##\n##", 4, math.MaxInt, 3}, // a still life
 		{"#", 4, 30, 64},              // dies at cycle 1
@@ -30,16 +31,20 @@ func TestAuditPassesOnCorrectRuns(t *testing.T) {
 		audit := Audit{Start: mustParse(t, c.text), Cycles: c.n, Seed: uint64(c.n)}
 		audit.Options = bitgrid.Options{Dims: c.dims, TileSide: 7}
 		expected, _ := bitgrid.Count(t.Context(), audit.Start, c.n, audit.Options)
-		if got, err := audit.Count(t.Context()); err != nil || got.Active != expected || got.Layers < c.expectedLayers || got.Layers > sampleCount {
-			t.Errorf("Count(%.20q, %dD, n=%d) = %+v, %v, expected %d active and at least %d layers", c.text, c.dims, c.n, got, err, expected, c.expectedLayers)
+		got, err := audit.Count(t.Context())
+		if err != nil || got.Active != expected || got.Layers < c.expectedLayerCount || got.Layers > sampleCount {
+			t.Errorf("Count(%.20q, %dD, n=%d) = %+v, %v, expected %d active and at least %d layers",
+				c.text, c.dims, c.n, got, err, expected, c.expectedLayerCount)
 		}
 	}
 }
 
 func TestAuditReportsActiveCellsCompared(t *testing.T) {
 	// In 3D the example has 5 active cells at z=0 and 3 at z=1 after one cycle.
-	report, err := Audit{Start: mustParse(t, exampleText), Cycles: 1, Options: bitgrid.Options{Dims: 3}}.Count(t.Context())
-	if expected := (AuditReport{Active: 11, Layers: 2, Cells: 2 * 5 * 5, ActiveCells: 8}); err != nil || report != expected {
+	audit := Audit{Start: mustParse(t, exampleText), Cycles: 1, Options: bitgrid.Options{Dims: 3}}
+	report, err := audit.Count(t.Context())
+	expected := AuditReport{Active: 11, Layers: 2, Cells: 2 * 5 * 5, ActiveCells: 8}
+	if err != nil || report != expected {
 		t.Errorf("Count = %+v, %v, expected %+v", report, err, expected)
 	}
 }
@@ -83,7 +88,8 @@ func TestAuditDetectsExtraCellAnywhereInSample(t *testing.T) {
 			}
 			cells.Add(point, 1)
 		})
-		checkMismatch(t, fmt.Sprint("audit with an extra cell at ", point), err, n, fmt.Sprintf("x=%d, y=%d, ", point.X, point.Y))
+		expectedDetail := fmt.Sprintf("x=%d, y=%d, ", point.X, point.Y)
+		checkMismatch(t, fmt.Sprint("audit with an extra cell at ", point), err, n, expectedDetail)
 	}
 }
 

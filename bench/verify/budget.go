@@ -31,7 +31,8 @@ func (c *comparison) estimateMaxBytes(n int) float64 {
 	traceBytes, interval := 0.0, (float64(n)+1)/intervalCount
 	for i := range intervalCount {
 		t := float64(i+1) * interval
-		traceBytes += interval * math.Pow(t+1, float64(dims-2)) / float64(dims-2) * bitmap.MaxBytes(float64(size.X)+2*t, float64(size.Y)+2*t)
+		layerBytes := bitmap.MaxBytes(float64(size.X)+2*t, float64(size.Y)+2*t)
+		traceBytes += interval * math.Pow(t+1, float64(dims-2)) / float64(dims-2) * layerBytes
 	}
 	return pointBytes*float64(population) + c.reference.Bytes(size, population, dims, n) + traceBytes
 }

@@ -101,7 +101,10 @@ func findOccupiedWindows(bitmaps []*bitmap.Sparse, area image.Rectangle) []image
 		var previous image.Rectangle
 		for point := range cells.Words() {
 			// The corners of the windows that contain one of the word's 64 cells.
-			corners := image.Rect(roundDown(point.X-2), roundDown(point.Y-2), roundDown(point.X+63)+1, roundDown(point.Y)+1)
+			corners := image.Rect(
+				roundDown(point.X-2), roundDown(point.Y-2),
+				roundDown(point.X+63)+1, roundDown(point.Y)+1,
+			)
 			for y := corners.Min.Y; y < corners.Max.Y && corners != previous; y += interiorSide {
 				for x := corners.Min.X; x < corners.Max.X; x += interiorSide {
 					if area.Overlaps(image.Rect(x, y, x+windowSide, y+windowSide)) {
@@ -112,7 +115,9 @@ func findOccupiedWindows(bitmaps []*bitmap.Sparse, area image.Rectangle) []image
 			previous = corners
 		}
 	}
-	return slices.SortedFunc(maps.Keys(isOccupied), func(a, b image.Point) int { return cmp.Or(cmp.Compare(a.Y, b.Y), cmp.Compare(a.X, b.X)) })
+	return slices.SortedFunc(maps.Keys(isOccupied), func(a, b image.Point) int {
+		return cmp.Or(cmp.Compare(a.Y, b.Y), cmp.Compare(a.X, b.X))
+	})
 }
 
 // unpackWindow sets window to one byte for each cell of the square of reader at corner.

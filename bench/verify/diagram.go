@@ -17,13 +17,17 @@ const diagramName = "diagram"
 func (c *comparison) compareDiagram(ctx context.Context, progress func(bitgrid.Progress)) (Report, error) {
 	dims := c.options.Dims
 	if dims < hyper.MinDims || dims > reference.MaxDims {
-		return Report{}, fmt.Errorf("the references support %d to %d dimensions, not %d", hyper.MinDims, reference.MaxDims, dims)
+		return Report{}, fmt.Errorf("the references support %d to %d dimensions, not %d",
+			hyper.MinDims, reference.MaxDims, dims)
 	}
 	if c.options.Device != nil {
 		return Report{}, fmt.Errorf("a device supports 3 or 4 dimensions, not %d", dims)
 	}
 	var gridBytes uint64
-	grid, err := hyper.NewGrid(ctx, c.start, dims, c.cycles, hyper.Options{MaxMemory: c.options.MaxMemory, Progress: func(_ int, bytes uint64) { gridBytes = bytes }})
+	grid, err := hyper.NewGrid(ctx, c.start, dims, c.cycles, hyper.Options{
+		MaxMemory: c.options.MaxMemory,
+		Progress:  func(_ int, bytes uint64) { gridBytes = bytes },
+	})
 	if err != nil {
 		return Report{}, err
 	}

@@ -109,7 +109,8 @@ func (d DoubleCheck) newRuns() (runs [2]checkedRun, recorder *sweepRecorder) {
 			onProgress(joinProgress(p, bitgrid.Progress{CellUpdates: p.CellUpdates}))
 		}
 		second.options.Progress = func(p bitgrid.Progress) {
-			onProgress(joinProgress(p, bitgrid.Progress{Fraction: 1, CellUpdates: p.CellUpdates, Resumed: firstResumed}))
+			firstProgress := bitgrid.Progress{Fraction: 1, CellUpdates: p.CellUpdates, Resumed: firstResumed}
+			onProgress(joinProgress(p, firstProgress))
 		}
 	}
 	return [2]checkedRun{first, second}, recorder
@@ -172,9 +173,9 @@ func (d DoubleCheck) compareRuns(ctx context.Context) ([]int64, error) {
 // findComparedCycles returns d.Cycles, or if a series of that length is
 // too long to store and the start reaches a steady state, the cycle after that.
 func (d DoubleCheck) findComparedCycles(ctx context.Context) (int, error) {
-	const maxStoredCycles = 1 << 16
+	const maxStoredCycleCount = 1 << 16
 	cycles := d.Cycles
-	if cycles > maxStoredCycles && ranks.IsFirst(d.Options.Ranks) {
+	if cycles > maxStoredCycleCount && ranks.IsFirst(d.Options.Ranks) {
 		plan, err := bitgrid.NewPlan(ctx, d.Start, cycles, selectEngineOptions(d.Options))
 		if err != nil {
 			return 0, err

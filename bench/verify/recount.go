@@ -36,7 +36,8 @@ func (r *recounter) add(shardIndex uint32, count int64) { r.shards[shardIndex].c
 
 func countBits(words []uint64) (count int) {
 	for ; len(words) >= 4; words = words[4:] {
-		count += bits.OnesCount64(words[0]) + bits.OnesCount64(words[1]) + bits.OnesCount64(words[2]) + bits.OnesCount64(words[3])
+		count += bits.OnesCount64(words[0]) + bits.OnesCount64(words[1]) +
+			bits.OnesCount64(words[2]) + bits.OnesCount64(words[3])
 	}
 	for _, word := range words {
 		count += bits.OnesCount64(word)

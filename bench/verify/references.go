@@ -42,7 +42,8 @@ func References() []Reference {
 		Name: "sparse",
 		New:  func(start []image.Point, dims int) (Solver, error) { return reference.NewSparse(start, dims) },
 		Bytes: func(size image.Point, population int64, dims, n int) float64 {
-			return sparseCellBytes * min(countLightConeCells(size, dims, n), float64(population)*countLightConeCells(image.Pt(1, 1), dims, n))
+			separateConeCellCount := float64(population) * countLightConeCells(image.Pt(1, 1), dims, n)
+			return sparseCellBytes * min(countLightConeCells(size, dims, n), separateConeCellCount)
 		},
 		StepBytes: func(population int64, dims int) float64 {
 			return sparseCellBytes * float64(population) * countLightConeCells(image.Pt(1, 1), dims, 1)

@@ -22,7 +22,9 @@ type referenceRunner struct {
 	availableBytes float64 // the part of budget for the solver and the caller's data
 }
 
-func (c *comparison) newReferenceRunner(ctx context.Context, progress func(bitgrid.Progress)) (*referenceRunner, error) {
+func (c *comparison) newReferenceRunner(
+	ctx context.Context, progress func(bitgrid.Progress),
+) (*referenceRunner, error) {
 	// The plan of 0 cycles gives the memory of the process and the start.
 	baseline, err := bitgrid.NewPlan(ctx, c.start, 0, bitgrid.Options{MaxMemory: c.options.MaxMemory})
 	if err != nil {
@@ -35,7 +37,8 @@ func (c *comparison) newReferenceRunner(ctx context.Context, progress func(bitgr
 		return nil, r.newMemoryError()
 	}
 	r.cycle = 0
-	r.solver, err = c.reference.New(slices.AppendSeq(make([]image.Point, 0, population), c.start.Cells()), c.options.Dims)
+	startCells := slices.AppendSeq(make([]image.Point, 0, population), c.start.Cells())
+	r.solver, err = c.reference.New(startCells, c.options.Dims)
 	return r, err
 }
 
@@ -66,7 +69,8 @@ func (r *referenceRunner) stepSolver(ctx context.Context, callerBytes float64) e
 	r.cycle++
 	if r.progress != nil {
 		totalUpdates := bitgrid.CellUpdates(c.start, c.cycles, c.options)
-		r.progress(bitgrid.Progress{Fraction: bitgrid.CellUpdates(c.start, r.cycle, c.options) / totalUpdates, CellUpdates: totalUpdates})
+		doneUpdates := bitgrid.CellUpdates(c.start, r.cycle, c.options)
+		r.progress(bitgrid.Progress{Fraction: doneUpdates / totalUpdates, CellUpdates: totalUpdates})
 	}
 	return nil
 }

@@ -63,8 +63,8 @@ func chooseSamples(seed uint64, lastCycle int, is3D bool, tileZ, tileW int) []la
 	for range 3 {
 		s.addTileBorders(s.drawWeightedCycle(), tileZ, tileW)
 	}
-	const maxDraws = 100 * sampleCount // a short run has fewer than sampleCount layers
-	for draw := 0; len(s.samples) < sampleCount && draw < maxDraws; draw++ {
+	const maxDrawCount = 100 * sampleCount // a short run has fewer than sampleCount layers
+	for draw := 0; len(s.samples) < sampleCount && draw < maxDrawCount; draw++ {
 		t := s.drawWeightedCycle()
 		z := s.random.IntN(t + 1)
 		w := s.random.IntN(t + 1)
@@ -110,7 +110,9 @@ func (s *sampler) addEarlyCycles() {
 // the origin, layers on and next to each symmetry plane, and the outermost layers.
 func (s *sampler) addWedgeBorders(t int) {
 	inner := s.random.IntN(t*2/3 + 1)
-	for _, layer := range [][2]int{{0, 0}, {1, 1}, {0, inner}, {1, inner}, {inner, inner}, {inner - 1, inner}, {t, 0}, {t - 1, 1}} {
+	for _, layer := range [][2]int{
+		{0, 0}, {1, 1}, {0, inner}, {1, inner}, {inner, inner}, {inner - 1, inner}, {t, 0}, {t - 1, 1},
+	} {
 		s.addLayer(t, layer[0], layer[1])
 	}
 }
@@ -130,7 +132,7 @@ func (s *sampler) addTileBorders(t, tileZ, tileW int) {
 // drawWeightedCycle draws a cycle t with a probability proportional to its work, which is
 // t⁴ in 4D and t³ in 3D. With probability 1/20 it draws from the uniform distribution instead.
 func (s *sampler) drawWeightedCycle() int {
-	exponent := 5.0 // of the cumulative distribution
+	exponent := 5.0 // the exponent of the cumulative distribution
 	if s.random.IntN(20) == 0 {
 		exponent = 1
 	} else if s.is3D {

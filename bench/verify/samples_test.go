@@ -25,8 +25,10 @@ func TestSamplesIncludeEverySpecialLayer(t *testing.T) {
 				t.Errorf("chooseSamples(seed %d) = %v, expected a layer %s", seed, samples, description)
 			}
 		}
-		if repeated := chooseSamples(seed, n, false, tileZ, tileW); len(samples) != sampleCount || !slices.Equal(samples, repeated) {
-			t.Errorf("chooseSamples(seed %d) = %v, then %v, expected the same %d layers", seed, samples, repeated, sampleCount)
+		repeated := chooseSamples(seed, n, false, tileZ, tileW)
+		if len(samples) != sampleCount || !slices.Equal(samples, repeated) {
+			t.Errorf("chooseSamples(seed %d) = %v, then %v, expected the same %d layers",
+				seed, samples, repeated, sampleCount)
 		}
 	}
 }
@@ -42,7 +44,8 @@ func TestAppendInnerLayers(t *testing.T) {
 		{true, 64, []layerID{{2, 1, 1}, {2, 0, 0}, {2, 1, 0}, {2, 2, 0}}},
 	} {
 		if got := appendInnerLayers([]layerID{{2, 1, 1}}, 2, c.is3D, c.layerCount); !slices.Equal(got, c.expected) {
-			t.Errorf("appendInnerLayers(is3D=%v, layerCount=%d) = %v, expected %v", c.is3D, c.layerCount, got, c.expected)
+			t.Errorf("appendInnerLayers(is3D=%v, layerCount=%d) = %v, expected %v",
+				c.is3D, c.layerCount, got, c.expected)
 		}
 	}
 }

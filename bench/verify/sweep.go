@@ -20,7 +20,7 @@ type comparingObserver struct {
 
 // cycleTotals summarizes the engine's patches of one cycle.
 type cycleTotals struct {
-	canonicalCount atomic.Int64 // of the active cells in canonical layers
+	canonicalCount atomic.Int64 // the number of active cells in canonical layers
 	weightedCount  atomic.Int64 // the same, with each layer multiplied by its multiplicity
 	hasExtraCell   atomic.Bool  // the engine has an active cell that the trace lacks
 }
@@ -50,7 +50,9 @@ func (o *comparingObserver) comparePatch(patch bitgrid.Patch) error {
 }
 
 // compareSweep compares the cells and counts of a run with options, which select kernelName, with trace.
-func (c *comparison) compareSweep(ctx context.Context, trace *referenceTrace, kernelName string, options bitgrid.Options) error {
+func (c *comparison) compareSweep(
+	ctx context.Context, trace *referenceTrace, kernelName string, options bitgrid.Options,
+) error {
 	observer := &comparingObserver{trace, options.Dims == 3, make([]cycleTotals, len(trace.cycles))}
 	counts := make([]int64, 0, len(trace.cycles))
 	options.Observer = observer
@@ -63,7 +65,9 @@ func (c *comparison) compareSweep(ctx context.Context, trace *referenceTrace, ke
 	}
 	for cycle, expected := range trace.cycles {
 		got := &observer.totals[cycle]
-		if got.hasExtraCell.Load() || got.canonicalCount.Load() != expected.canonicalCount || got.weightedCount.Load() != expected.yieldedCount {
+		if got.hasExtraCell.Load() ||
+			got.canonicalCount.Load() != expected.canonicalCount ||
+			got.weightedCount.Load() != expected.yieldedCount {
 			if err := c.findMismatchedCell(ctx, cycle, kernelName, options); err != nil {
 				return err
 			}
@@ -78,7 +82,9 @@ func (c *comparison) compareSweep(ctx context.Context, trace *referenceTrace, ke
 
 // findMismatchedCell runs the reference and the engine again, and returns a Mismatch
 // with a cell that differs at mismatchCycle. It returns nil if there is none this time.
-func (c *comparison) findMismatchedCell(ctx context.Context, mismatchCycle int, kernelName string, options bitgrid.Options) error {
+func (c *comparison) findMismatchedCell(
+	ctx context.Context, mismatchCycle int, kernelName string, options bitgrid.Options,
+) error {
 	runner, err := c.newReferenceRunner(ctx, nil)
 	for err == nil && runner.cycle < mismatchCycle {
 		err = runner.stepSolver(ctx, 0)
@@ -86,19 +92,22 @@ func (c *comparison) findMismatchedCell(ctx context.Context, mismatchCycle int, 
 	if err != nil {
 		return err
 	}
-	engineLayers, is3D := layerBitmaps{}, options.Dims == 3
+	engineLayers := layerBitmaps{}
+	is3D := options.Dims == 3
 	var extraCellErr error
 	options.Observer = nil
-	options.Watch = &bitgrid.Watch{Layers: bitgrid.AllLayers(), From: mismatchCycle, Visit: func(cycle int, cell bitgrid.Cell) error {
+	visit := func(cycle int, cell bitgrid.Cell) error {
 		if cycle != mismatchCycle {
 			return nil
 		}
-		if extraCellErr == nil && !runner.solver.Active(reference.Cell{int32(cell.X), int32(cell.Y), int32(cell.Z), int32(cell.W)}) {
+		coordinates := reference.Cell{int32(cell.X), int32(cell.Y), int32(cell.Z), int32(cell.W)}
+		if extraCellErr == nil && !runner.solver.Active(coordinates) {
 			extraCellErr = newCellMismatch(cycle, kernelName, formatCell(cell), true)
 		}
 		engineLayers.findOrCreate(cell.Z, cell.W, is3D).Add(image.Pt(cell.X, cell.Y), 1)
 		return nil
-	}}
+	}
+	options.Watch = &bitgrid.Watch{Layers: bitgrid.AllLayers(), From: mismatchCycle, Visit: visit}
 	// The run has all cycles again, because a shorter one has other sizes and may not reproduce the fault.
 	errCycleComplete := errors.New("the cycle is complete")
 	err = bitgrid.Series(ctx, c.start, c.cycles, options, func(cycle int, _ int64) error {
@@ -111,8 +120,11 @@ func (c *comparison) findMismatchedCell(ctx context.Context, mismatchCycle int, 
 		return err
 	}
 	for coordinates := range runner.solver.Cells() {
-		cell := bitgrid.Cell{X: int(coordinates[0]), Y: int(coordinates[1]), Z: int(coordinates[2]), W: int(coordinates[3])}
-		if reader := engineLayers.findOrCreate(cell.Z, cell.W, is3D).Reader(); reader.Word(image.Pt(cell.X, cell.Y))&1 == 0 {
+		cell := bitgrid.Cell{
+			X: int(coordinates[0]), Y: int(coordinates[1]), Z: int(coordinates[2]), W: int(coordinates[3]),
+		}
+		reader := engineLayers.findOrCreate(cell.Z, cell.W, is3D).Reader()
+		if reader.Word(image.Pt(cell.X, cell.Y))&1 == 0 {
 			return newCellMismatch(mismatchCycle, kernelName, formatCell(cell), false)
 		}
 	}

@@ -27,8 +27,8 @@ type referenceTrace struct {
 type referenceCycle struct {
 	layers layerBitmaps
 
-	canonicalCount int64 // of the active cells in layers
-	yieldedCount   int64 // of the cells that Solver.Cells yielded
+	canonicalCount int64 // the number of active cells in layers
+	yieldedCount   int64 // the number of cells that Solver.Cells yielded
 	population     int64 // the result of Solver.Population
 }
 

@@ -108,9 +108,11 @@ func (c *comparison) optionsForKernel(name string) bitgrid.Options {
 
 // withSmallTiles returns o with sizes that give a short run as many bands and tiles as a long one.
 func (c *comparison) withSmallTiles(o bitgrid.Options) bitgrid.Options {
-	const bandCount, maxBandRows, tilesPerAxis = 64, 40, 8
+	const bandCount = 64
+	const maxBandRowCount = 40
+	const tilesPerAxis = 8
 	size := c.start.Bounds().Size()
-	o.BandRows = min(1+(max(size.X, size.Y)+2*c.cycles)/bandCount, maxBandRows)
+	o.BandRows = min(1+(max(size.X, size.Y)+2*c.cycles)/bandCount, maxBandRowCount)
 	o.TileSide = 3 + min(c.cycles, 200)/tilesPerAxis
 	return o
 }
@@ -118,9 +120,11 @@ func (c *comparison) withSmallTiles(o bitgrid.Options) bitgrid.Options {
 // timeKernels sets each time in report.Kernels to the minimum of several runs. It alternates the kernels, so
 // that warm-up affects none of the minima, and stops after 1/referenceTimeDivisor of the reference's time.
 func (c *comparison) timeKernels(ctx context.Context, report *Report) error {
-	const minDuration, referenceTimeDivisor, maxRepetitions = 5 * time.Millisecond, 50, 500
+	const minDuration = 5 * time.Millisecond
+	const referenceTimeDivisor = 50
+	const maxRepetitionCount = 500
 	deadline := time.Now().Add(max(minDuration, report.Reference/referenceTimeDivisor))
-	for repetition := 0; repetition == 0 || repetition < maxRepetitions && time.Now().Before(deadline); repetition++ {
+	for pass := 0; pass == 0 || pass < maxRepetitionCount && time.Now().Before(deadline); pass++ {
 		for i := range report.Kernels {
 			timing := &report.Kernels[i]
 			options := c.optionsForKernel(timing.Kernel)

@@ -29,7 +29,8 @@ func mustParse(t *testing.T, text string) *pattern.Pattern {
 // checkMismatch checks that err is a Mismatch at cycle on the portable kernel, whose Detail contains expectedDetail.
 func checkMismatch(t *testing.T, call string, err error, cycle int, expectedDetail string) {
 	t.Helper()
-	if m, ok := errors.AsType[*Mismatch](err); !ok || m.Cycle != cycle || m.Kernel != "portable" || !strings.Contains(m.Detail, expectedDetail) {
+	m, ok := errors.AsType[*Mismatch](err)
+	if !ok || m.Cycle != cycle || m.Kernel != "portable" || !strings.Contains(m.Detail, expectedDetail) {
 		t.Errorf("%s: error %v, expected a mismatch at cycle %d with %q", call, err, cycle, expectedDetail)
 	}
 }
@@ -38,8 +39,10 @@ func TestRunComparesEverySupportedKernel(t *testing.T) {
 	for _, ref := range References() {
 		for dims, expected := range map[int]int64{3: 112, 4: 848} {
 			report, err := Run(t.Context(), mustParse(t, exampleText), 6, ref, bitgrid.Options{Dims: dims})
-			if kernelCount := len(kernel.Supported()); err != nil || report.Active != expected || len(report.Kernels) != kernelCount {
-				t.Errorf("Run(%s, %dD) = %+v, %v, expected %d active and %d kernels", ref.Name, dims, report, err, expected, kernelCount)
+			kernelCount := len(kernel.Supported())
+			if err != nil || report.Active != expected || len(report.Kernels) != kernelCount {
+				t.Errorf("Run(%s, %dD) = %+v, %v, expected %d active and %d kernels",
+					ref.Name, dims, report, err, expected, kernelCount)
 			}
 		}
 	}
@@ -96,7 +99,8 @@ func TestRunDetectsFaultySolver(t *testing.T) {
 		"x=1, y=2, z=-2, w=2 is active in the engine":    {flippedCell: reference.Cell{1, 2, -2, 2}},
 		"the engine counts 60 and the reference 7":       {hasWrongPopulation: true},
 	} {
-		_, err := Run(t.Context(), mustParse(t, exampleText), 4, injectFault(References()[0], fault), bitgrid.Options{Kernel: "portable"})
+		faulty := injectFault(References()[0], fault)
+		_, err := Run(t.Context(), mustParse(t, exampleText), 4, faulty, bitgrid.Options{Kernel: "portable"})
 		checkMismatch(t, "Run", err, 2, expected)
 	}
 }
@@ -129,13 +133,15 @@ func TestSparseReferenceBudgetUsesActualPopulation(t *testing.T) {
 		n        int
 		expected int64
 	}{"x=0\nbo$2bo$3o$60001bo$60002bo$60000b3o!": {6, 2 * 848}, stillLife: {1000, 64}} {
-		if report, err := Run(t.Context(), mustParse(t, text), c.n, sparse, options); err != nil || report.Active != c.expected {
+		report, err := Run(t.Context(), mustParse(t, text), c.n, sparse, options)
+		if err != nil || report.Active != c.expected {
 			t.Errorf("Run(%.20q, n=%d) = %+v, %v, expected %d active", text, c.n, report, err, c.expected)
 		}
 	}
 	options.MaxMemory = 30 << 20
 	_, err := Run(t.Context(), mustParse(t, exampleText), 30, sparse, options)
-	if memoryErr, ok := errors.AsType[*bitgrid.MemoryError](err); !ok || memoryErr.MaxCycles < 3 || memoryErr.MaxCycles > 10 {
+	memoryErr, ok := errors.AsType[*bitgrid.MemoryError](err)
+	if !ok || memoryErr.MaxCycles < 3 || memoryErr.MaxCycles > 10 {
 		t.Errorf("Run(growing start, n=30): error %v, expected a MemoryError with MaxCycles from 3 to 10", err)
 	}
 }
@@ -144,7 +150,8 @@ func TestRunComparesDiagramInOtherDimensions(t *testing.T) {
 	start := mustParse(t, exampleText)
 	sparse := References()[1]
 	for dims, expected := range map[int]int64{2: 5, 5: 176, 6: 464} {
-		if report, err := Run(t.Context(), start, 2, sparse, bitgrid.Options{Dims: dims}); err != nil || report.Active != expected {
+		report, err := Run(t.Context(), start, 2, sparse, bitgrid.Options{Dims: dims})
+		if err != nil || report.Active != expected {
 			t.Errorf("Run(%dD) = %+v, %v, expected %d active", dims, report, err, expected)
 		}
 	}
@@ -152,7 +159,8 @@ func TestRunComparesDiagramInOtherDimensions(t *testing.T) {
 		"the cell [9 8 0 0 -1] is active in the reference": {flippedCell: reference.Cell{9, 8, 0, 0, -1}},
 		"the reference 7": {hasWrongPopulation: true},
 	} {
-		if _, err := Run(t.Context(), start, 2, injectFault(sparse, fault), bitgrid.Options{Dims: 5}); !strings.Contains(fmt.Sprint(err), expected) {
+		_, err := Run(t.Context(), start, 2, injectFault(sparse, fault), bitgrid.Options{Dims: 5})
+		if !strings.Contains(fmt.Sprint(err), expected) {
 			t.Errorf("Run(5D, faulty solver): error %v, expected %q", err, expected)
 		}
 	}

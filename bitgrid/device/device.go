@@ -43,7 +43,7 @@ type Type string
 const (
 	GPU         Type = "gpu"
 	CPU         Type = "cpu"
-	Accelerator Type = "accelerator" // any other
+	Accelerator Type = "accelerator" // any device that is neither a GPU nor a CPU
 )
 
 const driverAdvice = "install the GPU vendor's OpenCL driver; in a container with NVIDIA's driver, " +

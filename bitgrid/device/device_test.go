@@ -36,7 +36,9 @@ func openTestDevice(t *testing.T) *Device {
 	return d
 }
 
-func collectSeries(ctx context.Context, start *pattern.Pattern, n int, options bitgrid.Options) (counts []int64, err error) {
+func collectSeries(
+	ctx context.Context, start *pattern.Pattern, n int, options bitgrid.Options,
+) (counts []int64, err error) {
 	err = bitgrid.Series(ctx, start, n, options, func(_ int, active int64) error {
 		counts = append(counts, active)
 		return nil
@@ -61,7 +63,9 @@ func TestSelectGPU(t *testing.T) {
 		expectedIndexes []int // by local rank
 	}{
 		"one driver": {
-			[]opencl.Device{{MemoryBytes: 900}, newGPU("a", amd, "", 8), newGPU("a", amd, "", 80), newGPU("a", amd, "", 80)},
+			[]opencl.Device{
+				{MemoryBytes: 900}, newGPU("a", amd, "", 8), newGPU("a", amd, "", 80), newGPU("a", amd, "", 80),
+			},
 			[]int{2, 3, 1, 2},
 		},
 		"two drivers list the same cards": {
@@ -84,7 +88,8 @@ func TestSelectGPU(t *testing.T) {
 func TestMissingGPUErrorGivesTheCause(t *testing.T) {
 	t.Setenv("OCL_ICD_VENDORS", t.TempDir())
 	list := deviceList{devices: []opencl.Device{{Name: "host", Type: opencl.TypeCPU}}}
-	if _, err := list.selectGPU(0); !strings.Contains(fmt.Sprint(err), "no GPU, only devices such as \"host\"; install") {
+	const expectedAdvice = `no GPU, only devices such as "host"; install`
+	if _, err := list.selectGPU(0); !strings.Contains(fmt.Sprint(err), expectedAdvice) {
 		t.Errorf("selectGPU() without a GPU driver = %v, expected advice to install one", err)
 	}
 	list.driverErr = &opencl.Error{Function: "clGetDeviceIDs", Status: -6}
@@ -117,7 +122,8 @@ func TestFailedDriverIsReportedBesideWorkingOne(t *testing.T) {
 	if err != nil {
 		t.Fatalf("listDevices() = %v, expected the devices of the second driver", err)
 	}
-	expected := fmt.Sprintf("the driver %q reports: OpenCL: clGetDeviceIDs failed with status -6", list.devices[0].Platform)
+	expected := fmt.Sprintf("the driver %q reports: OpenCL: clGetDeviceIDs failed with status -6",
+		list.devices[0].Platform)
 	if err := list.explainAbsence("no GPU"); !strings.Contains(err.Error(), expected) {
 		t.Errorf("explainAbsence() = %v, expected %q", err, expected)
 	}
@@ -170,7 +176,8 @@ func TestRefusalNamesLargestCycleCount(t *testing.T) {
 		t.Fatalf("Count(n=500) = %v, expected a MemoryError about device memory", err)
 	}
 	for n, expectedFit := range map[int]bool{refusal.MaxCycles: true, refusal.MaxCycles + 1: false} {
-		if _, err := bitgrid.Count(t.Context(), fixture.NewExample(), n, options); n >= 0 && (err == nil) != expectedFit {
+		_, err := bitgrid.Count(t.Context(), fixture.NewExample(), n, options)
+		if n >= 0 && (err == nil) != expectedFit {
 			t.Errorf("Count(n=%d) = %v, but the largest n that fits is %d", n, err, refusal.MaxCycles)
 		}
 	}
@@ -216,8 +223,10 @@ func TestInterruptedRunsResumeOnEitherEngine(t *testing.T) {
 			counts, err := collectSeries(ctx, start, n, options)
 			cancel()
 			finished = err == nil
-			if !slices.Equal(counts, expected[:len(counts)]) || finished && len(counts) != n+1 || !finished && !errors.Is(err, context.Canceled) {
-				t.Fatalf("seed %d, invocation %d: Series() = %v, %v, expected %v", seed, invocation, counts, err, expected)
+			if !slices.Equal(counts, expected[:len(counts)]) || finished && len(counts) != n+1 ||
+				!finished && !errors.Is(err, context.Canceled) {
+				t.Fatalf("seed %d, invocation %d: Series() = %v, %v, expected %v",
+					seed, invocation, counts, err, expected)
 			}
 		}
 	}
@@ -232,11 +241,17 @@ func TestStoredVersionsResumeOnDevice(t *testing.T) {
 	}
 	for _, directory := range directories {
 		var resumed float64
-		options := bitgrid.Options{Device: d, WorkDir: t.TempDir(), Progress: func(p bitgrid.Progress) { resumed = p.Resumed }}
+		options := bitgrid.Options{
+			Device:   d,
+			WorkDir:  t.TempDir(),
+			Progress: func(p bitgrid.Progress) { resumed = p.Resumed },
+		}
 		fixture.Must(0, os.CopyFS(options.WorkDir, os.DirFS(directory)))
 		counts, err := collectSeries(t.Context(), fixture.ReadStart("soup8"), n, options)
-		if expected := fixture.ReadKnownSeries("soup8", 4)[:n+1]; err != nil || resumed == 0 || !slices.Equal(counts, expected) {
-			t.Errorf("%s: Series() = %v, %v after resuming %.2f of the work, expected %v after resuming a part", directory, counts, err, resumed, expected)
+		expected := fixture.ReadKnownSeries("soup8", 4)[:n+1]
+		if err != nil || resumed == 0 || !slices.Equal(counts, expected) {
+			t.Errorf("%s: Series() = %v, %v after resuming %.2f of the work, expected %v after resuming a part",
+				directory, counts, err, resumed, expected)
 		}
 	}
 }
@@ -247,7 +262,8 @@ func TestRanksShareOneDevice(t *testing.T) {
 		var counts []int64
 		errs := fixture.NewFakeNetwork(3, 1).Run(func(transport fixture.FakeTransport) error {
 			return ranks.Together(t.Context(), transport, func(ctx context.Context) error {
-				own, err := collectSeries(ctx, fixture.ReadStart("soup8"), n, bitgrid.Options{Dims: dims, Device: d, Ranks: transport})
+				options := bitgrid.Options{Dims: dims, Device: d, Ranks: transport}
+				own, err := collectSeries(ctx, fixture.ReadStart("soup8"), n, options)
 				if ranks.IsFirst(transport) {
 					counts = own
 				}

@@ -23,7 +23,9 @@ func checkSameBuild(ctx context.Context, t Transport) error {
 	}
 	rootHash, err := Broadcast(ctx, t, hash)
 	if err == nil && hash != rootHash {
-		return fmt.Errorf("the executable has SHA-256 %.16s, expected %.16s as on rank 0; all ranks must run the same build", hash, rootHash)
+		return fmt.Errorf(
+			"the executable has SHA-256 %.16s, expected %.16s as on rank 0; all ranks must run the same build",
+			hash, rootHash)
 	}
 	return err
 }

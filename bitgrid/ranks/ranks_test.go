@@ -18,7 +18,8 @@ func TestGatherAndBroadcast(t *testing.T) {
 			values := fixture.Must(Gather(t.Context(), transport, transport.Rank()*round))
 			expected := []int{0, round, 2 * round, 3 * round, 4 * round}
 			if got := fixture.Must(Broadcast(t.Context(), transport, values)); !slices.Equal(got, expected) {
-				t.Errorf("Broadcast(Gather(rank*%d)) on rank %d = %v, expected %v", round, transport.Rank(), got, expected)
+				t.Errorf("Broadcast(Gather(rank*%d)) on rank %d = %v, expected %v",
+					round, transport.Rank(), got, expected)
 			}
 		}
 		return nil
@@ -43,8 +44,10 @@ func TestLargeValueIsSentInChunks(t *testing.T) {
 	for _, encodedBytes := range []int{maxChunkBytes, 2*maxChunkBytes + 1} {
 		expected := strings.Repeat("1234567", encodedBytes/7+1)[:encodedBytes-quoteBytes]
 		fixture.NewFakeNetwork(2, 1).Run(func(transport fixture.FakeTransport) error {
-			if got, err := Broadcast(t.Context(), sizeCheckingTransport{transport, t}, expected); err != nil || got != expected {
-				t.Errorf("Broadcast on rank %d = %d bytes, %v; expected the %d bytes that were sent", transport.Rank(), len(got), err, len(expected))
+			got, err := Broadcast(t.Context(), sizeCheckingTransport{transport, t}, expected)
+			if err != nil || got != expected {
+				t.Errorf("Broadcast on rank %d = %d bytes, %v; expected the %d bytes that were sent",
+					transport.Rank(), len(got), err, len(expected))
 			}
 			return nil
 		})
@@ -77,7 +80,8 @@ func TestFailureStopsAllRanksWithOneReport(t *testing.T) {
 			expected = fmt.Sprint("0 reports ", errInjected)
 		}
 		if got := <-reports; got != expected || len(reports) > 0 {
-			t.Errorf("seed %d: Together gave %q and %d more reports, expected only %q", seed, got, len(reports), expected)
+			t.Errorf("seed %d: Together gave %q and %d more reports, expected only %q",
+				seed, got, len(reports), expected)
 		}
 		if slices.ContainsFunc(errs, func(err error) bool { return err != ErrFailed }) {
 			t.Errorf("seed %d: Together = %v, expected ErrFailed on every rank", seed, errs)
@@ -104,7 +108,8 @@ func runAgainstSilentRoot(t *testing.T, rootHash string, work func(context.Conte
 }
 
 func TestRankReportsItsFailureIfRootHasExited(t *testing.T) {
-	reportedErr := runAgainstSilentRoot(t, fixture.Must(hashExecutable()), func(context.Context) error { return errors.New("injected failure") })
+	work := func(context.Context) error { return errors.New("injected failure") }
+	reportedErr := runAgainstSilentRoot(t, fixture.Must(hashExecutable()), work)
 	if expected := "rank 1: injected failure"; fmt.Sprint(reportedErr) != expected {
 		t.Errorf("Together reported %v, expected %s", reportedErr, expected)
 	}

@@ -34,7 +34,13 @@ func Together(ctx context.Context, t Transport, work func(context.Context) error
 	defer cancelWork(nil)
 	// Status messages must still be exchanged after a signal has canceled ctx.
 	controlCtx, cancelControl := context.WithCancel(context.WithoutCancel(ctx))
-	s := &session{transport: t, controlCtx: controlCtx, cancelControl: cancelControl, cancelWork: cancelWork, report: report}
+	s := &session{
+		transport:     t,
+		controlCtx:    controlCtx,
+		cancelControl: cancelControl,
+		cancelWork:    cancelWork,
+		report:        report,
+	}
 	defer s.goroutines.Wait()
 	defer cancelControl()
 	runWork := func() error {
@@ -56,7 +62,7 @@ func Together(ctx context.Context, t Transport, work func(context.Context) error
 // A session is the state of one call of Together.
 type session struct {
 	transport     Transport
-	controlCtx    context.Context // of the status messages
+	controlCtx    context.Context // the context of the status messages
 	cancelControl context.CancelFunc
 	cancelWork    context.CancelCauseFunc
 	goroutines    sync.WaitGroup
@@ -88,7 +94,8 @@ func (s *session) runRoot(work func() error) error {
 		defer time.AfterFunc(failureReportTimeout, s.cancelControl).Stop()
 	}
 	for rank := 1; rank < rankCount; rank++ {
-		if sendErr := sendValue(s.controlCtx, s.transport, rank, statusTag, statusMessage{Failed: err != nil}); err == nil && sendErr != nil {
+		sendErr := sendValue(s.controlCtx, s.transport, rank, statusTag, statusMessage{Failed: err != nil})
+		if err == nil && sendErr != nil {
 			err = sendErr
 			s.report(err)
 		}

@@ -98,7 +98,8 @@ func (f figure) computeLayout() figureLayout {
 
 func (f figure) layOutWithFont(size fontSize) figureLayout {
 	const minBarLineCount = 6
-	margin, lineHeight := size.margin(), size.lineHeight()
+	margin := size.margin()
+	lineHeight := size.lineHeight()
 	l := figureLayout{figure: f, fontSize: size}
 	// The first label of the x axis may be centered on the plot's left side.
 	leftWidth := max(lineHeight+f.y.estimateLabelWidth(size)+2*size.tickLength(), f.x.estimateLabelWidth(size)/2)
@@ -132,7 +133,8 @@ func (l *figureLayout) newCanvas(palette color.Palette) canvas {
 	c.drawText(l.locateHeading(1), alignLeft, l.subtitle)
 	c.fillRectangle(l.plotOrigin, image.Pt(l.x.length, l.y.length), layerColor)
 
-	tickLength, lineHeight := size.tickLength(), size.lineHeight()
+	tickLength := size.tickLength()
+	lineHeight := size.lineHeight()
 	left, top := l.plotOrigin.X, l.plotOrigin.Y
 	bottom := top + l.y.length
 	for offset, label := range l.x.generateLabels(l.x.estimateLabelWidth(size) + 2*int(size)) {

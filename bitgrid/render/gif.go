@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxGIFFrames = 2000
+	maxGIFFrameCount = 2000
 	// maxGIFPixels limits the plots of all frames together, because the encoder and viewers keep them all in memory.
 	maxGIFPixels = 1 << 28
 
@@ -46,9 +46,9 @@ func (v *View) checkGIFSize() error { return v.checkScaledGIFSize(1) }
 
 // checkScaledGIFSize checks the animation at scale pixels per cell.
 func (v *View) checkScaledGIFSize(scale int) error {
-	if v.lastCycle >= maxGIFFrames {
+	if v.lastCycle >= maxGIFFrameCount {
 		return fmt.Errorf("%w: the animation has the cycles 0 to %d, and the limit is %d frames",
-			ErrTooLarge, v.lastCycle, maxGIFFrames)
+			ErrTooLarge, v.lastCycle, maxGIFFrameCount)
 	}
 	layout := v.newGIFLayout(scale)
 	frameCount := v.lastCycle + 1

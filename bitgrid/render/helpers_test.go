@@ -60,7 +60,8 @@ func (c testCase) parseStart(t *testing.T) *pattern.Pattern {
 // capture calls CaptureWithin. Small tiles and several threads make patches arrive concurrently.
 func (c testCase) capture(t *testing.T, format Format, limit SizeLimit) (*View, error) {
 	t.Helper()
-	return CaptureWithin(t.Context(), c.parseStart(t), c.n, c.layers, format, limit, bitgrid.Options{Dims: c.dims, Threads: 3, TileSide: 4})
+	options := bitgrid.Options{Dims: c.dims, Threads: 3, TileSide: 4}
+	return CaptureWithin(t.Context(), c.parseStart(t), c.n, c.layers, format, limit, options)
 }
 
 // render returns the view and its output, and fails the test on an error.
@@ -95,7 +96,8 @@ func (c testCase) computeReferenceCells(t *testing.T) [][]bitgrid.Cell {
 			solver.Step()
 		}
 		for cell := range solver.Cells() {
-			if z, w := int(cell[2]), int(cell[3]); c.layers.Z.Contains(z) && c.layers.W.Contains(w) {
+			z, w := int(cell[2]), int(cell[3])
+			if c.layers.Z.Contains(z) && c.layers.W.Contains(w) {
 				cells[cycle] = append(cells[cycle], bitgrid.Cell{X: int(cell[0]), Y: int(cell[1]), Z: z, W: w})
 			}
 		}

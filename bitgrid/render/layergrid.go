@@ -63,8 +63,10 @@ func (v *View) newLayerGrid(scale int) layerGrid {
 
 func (v *View) layOutGrid(scale int, size fontSize) layerGrid {
 	const maxGap = 12
-	zCount, wCount := spanLength(v.frame.Z), spanLength(v.frame.W)
-	margin, lineHeight := size.margin(), size.lineHeight()
+	zCount := spanLength(v.frame.Z)
+	wCount := spanLength(v.frame.W)
+	margin := size.margin()
+	lineHeight := size.lineHeight()
 	g := layerGrid{layerSize: v.frameSize().Mul(scale), scale: scale, columnCount: zCount, fontSize: size}
 	g.origin = image.Pt(margin, margin+2*lineHeight+margin/2)
 	gap := max(2, min(scale, maxGap))

@@ -29,14 +29,14 @@ func decodePNG(t *testing.T, file io.Reader) *image.Paletted {
 	return picture.(*image.Paletted)
 }
 
-func decodeGIF(t *testing.T, file io.Reader, expectedFrames int) []*image.Paletted {
+func decodeGIF(t *testing.T, file io.Reader, expectedFrameCount int) []*image.Paletted {
 	t.Helper()
 	animation, err := gif.DecodeAll(file)
 	if err != nil {
 		t.Fatalf("gif.DecodeAll: %v", err)
 	}
-	if len(animation.Image) != expectedFrames {
-		t.Fatalf("the GIF has %d frames, expected %d", len(animation.Image), expectedFrames)
+	if len(animation.Image) != expectedFrameCount {
+		t.Fatalf("the GIF has %d frames, expected %d", len(animation.Image), expectedFrameCount)
 	}
 	return animation.Image
 }
@@ -71,7 +71,9 @@ func TestPNGMatchesReference(t *testing.T) {
 		zCount := spanLength(view.frame.Z)
 		for i := range zCount * spanLength(view.frame.W) {
 			origin := grid.origin.Add(image.Pt(i%grid.columnCount*grid.pitch.X, i/grid.columnCount*grid.pitch.Y))
-			got = append(got, readLayer(picture, view, origin, grid.scale, view.frame.Z.Min+i%zCount, view.frame.W.Min+i/zCount)...)
+			z := view.frame.Z.Min + i%zCount
+			w := view.frame.W.Min + i/zCount
+			got = append(got, readLayer(picture, view, origin, grid.scale, z, w)...)
 		}
 		checkCells(t, c, "PNG", got, c.computeReferenceCells(t)[c.n])
 	}
@@ -162,7 +164,8 @@ func TestProjectionMatchesReference(t *testing.T) {
 			t.Fatalf("projected CSV of %+v:\n%s\nexpected:\n%s", c, got, expectedCSV)
 		}
 		_, file := c.project(t, NPY)
-		shape := fmt.Sprintf("'<u4', 'fortran_order': False, 'shape': (%d, %d)", spanLength(frame.Y), spanLength(frame.X))
+		shape := fmt.Sprintf("'<u4', 'fortran_order': False, 'shape': (%d, %d)",
+			spanLength(frame.Y), spanLength(frame.X))
 		dictionary, elements := splitNPY(t, file.Bytes())
 		if !strings.Contains(dictionary, shape) || !bytes.Equal(elements, expectedElements) {
 			t.Fatalf("projected NPY of %+v has %s, expected %s and the reference's counts", c, dictionary, shape)
@@ -176,7 +179,7 @@ func TestProjectionMatchesReference(t *testing.T) {
 
 func TestSumLayersCountsEachBitPosition(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for layerCount := 1; layerCount <= maxSummedLayers; layerCount++ {
+	for layerCount := 1; layerCount <= maxSummedLayerCount; layerCount++ {
 		words := make([]uint64, layerCount)
 		for i := range words {
 			words[i] = random.Uint64() | 1<<63
@@ -221,11 +224,11 @@ func TestProjectedGIFMatchesReference(t *testing.T) {
 }
 
 func TestProjectionOfSteadyStateStoresOnlyComputedCycles(t *testing.T) {
-	view, err := testCase{"##\n##", maxGIFFrames - 1, 4, bitgrid.AllLayers()}.capture(t, GIF, NoSizeLimit())
+	view, err := testCase{"##\n##", maxGIFFrameCount - 1, 4, bitgrid.AllLayers()}.capture(t, GIF, NoSizeLimit())
 	if err != nil {
-		t.Fatalf("Capture(block, %d cycles, GIF): %v", maxGIFFrames-1, err)
+		t.Fatalf("Capture(block, %d cycles, GIF): %v", maxGIFFrameCount-1, err)
 	}
-	if got := len(readProjection(view, maxGIFFrames-1)); got != 4 {
+	if got := len(readProjection(view, maxGIFFrameCount-1)); got != 4 {
 		t.Errorf("the last cycle has %d nonzero counts, expected 4", got)
 	}
 }
@@ -329,7 +332,8 @@ func TestGenerateTicks(t *testing.T) {
 		{0, 2500, 0.05, []int64{0, 1000, 2000}},
 	} {
 		if got := slices.Collect(generateTicks(c.first, c.last, c.pixelsPerUnit, 40)); !slices.Equal(got, c.expected) {
-			t.Errorf("generateTicks(%d, %d, %v, 40) = %v, expected %v", c.first, c.last, c.pixelsPerUnit, got, c.expected)
+			t.Errorf("generateTicks(%d, %d, %v, 40) = %v, expected %v",
+				c.first, c.last, c.pixelsPerUnit, got, c.expected)
 		}
 	}
 }

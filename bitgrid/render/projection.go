@@ -41,7 +41,7 @@ type blockKey struct {
 // A projectionBlock is the counts of one column of one band.
 type projectionBlock struct {
 	mutex  sync.Mutex
-	digits []uint64 // in the order [row][digit], without halo bits
+	digits []uint64 // the words of the counts in the order [row][digit], without halo bits
 }
 
 // countDigits returns the number of binary digits of the number of layers at cycle.
@@ -109,7 +109,7 @@ func (p *projection) addPatch(patch bitgrid.Patch) error {
 	block.mutex.Lock()
 	defer block.mutex.Unlock()
 	for z := patch.Z.Min; z <= patch.Z.Max; {
-		imageCount, layerCount := p.findRun(z, min(patch.Z.Max+1, z+maxSummedLayers), patch.W)
+		imageCount, layerCount := p.findRun(z, min(patch.Z.Max+1, z+maxSummedLayerCount), patch.W)
 		layers := words[(z-patch.Z.Min)*stride:]
 		// Multiplying by a power of two is adding at a higher digit.
 		for factor := uint(imageCount); factor != 0; factor &= factor - 1 {
@@ -129,7 +129,8 @@ func (p *projection) addPatch(patch bitgrid.Patch) error {
 func (p *projection) findRun(z, zEnd, w int) (imageCount, layerCount int) {
 	v := p.view
 	symmetry := v.newSymmetry()
-	selectsAll := v.layers.Z == bitgrid.All() && (v.layers.W == bitgrid.All() || symmetry.Is3D && v.layers.W.Contains(0))
+	selectsAllW := v.layers.W == bitgrid.All() || symmetry.Is3D && v.layers.W.Contains(0)
+	selectsAll := v.layers.Z == bitgrid.All() && selectsAllW
 	countImages := func(z int) int {
 		if selectsAll {
 			return symmetry.Multiplicity(z, w)
@@ -144,8 +145,8 @@ func (p *projection) findRun(z, zEnd, w int) (imageCount, layerCount int) {
 	return imageCount, layerCount
 }
 
-// maxSummedLayers is the largest sum that the result of sumLayers holds.
-const maxSummedLayers = 1<<6 - 1
+// maxSummedLayerCount is the largest sum that the result of sumLayers holds.
+const maxSummedLayerCount = 1<<6 - 1
 
 // addBits is a full adder for each bit position.
 func addBits(a, b, c uint64) (sum, carry uint64) {

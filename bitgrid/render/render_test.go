@@ -24,8 +24,10 @@ func TestCaptureRejectsOversizedOutput(t *testing.T) {
 		{testCase{block, math.MaxInt, 4, bitgrid.Layers{}}, GIF, "the limit is 2000 frames"},
 		{testCase{block, 1, 4, bitgrid.Layers{Z: newSpan(0, math.MaxInt)}}, NPY, "an axis of the array"},
 	} {
-		if _, err := c.capture(t, c.format, NoSizeLimit()); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), c.expectedMessage) {
-			t.Errorf("Capture(%+v, format %d): %v, expected ErrTooLarge with %q", c.testCase, c.format, err, c.expectedMessage)
+		_, err := c.capture(t, c.format, NoSizeLimit())
+		if !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), c.expectedMessage) {
+			t.Errorf("Capture(%+v, format %d): %v, expected ErrTooLarge with %q",
+				c.testCase, c.format, err, c.expectedMessage)
 		}
 	}
 }
@@ -67,9 +69,14 @@ func TestCaptureEnforcesMemoryBudget(t *testing.T) {
 	if testing.Short() {
 		t.Skip("filling the budget takes many seconds under the race detector")
 	}
-	for format, c := range map[Format]testCase{NPY: {glider, 350, 3, bitgrid.AllLayers()}, GIF: {glider, 150, 3, bitgrid.AllLayers()}} {
-		if err := captureInCountBudget(t, c, format); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "memory budget") {
-			t.Errorf("Capture(%+v, format %d) in the budget of Count: %v, expected ErrTooLarge for the memory budget", c, format, err)
+	for format, c := range map[Format]testCase{
+		NPY: {glider, 350, 3, bitgrid.AllLayers()},
+		GIF: {glider, 150, 3, bitgrid.AllLayers()},
+	} {
+		err := captureInCountBudget(t, c, format)
+		if !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "memory budget") {
+			t.Errorf("Capture(%+v, format %d) in the budget of Count: %v, expected ErrTooLarge for the memory budget",
+				c, format, err)
 		}
 	}
 }
@@ -84,7 +91,8 @@ func TestRefusalNamesSufficientLayersThatFit(t *testing.T) {
 			t.Fatalf("Capture(n=%d): %#v, expected ErrTooLarge, with sufficient layers = %v", n, err, expectedFit)
 		}
 		c.layers = bitgrid.Layers{Z: newSpan(0, n), W: newSpan(0, n)}
-		if _, err := c.capture(t, Text, limit); (err == nil) != expectedFit || isRedundant && redundant.Sufficient != c.layers {
+		_, err = c.capture(t, Text, limit)
+		if (err == nil) != expectedFit || isRedundant && redundant.Sufficient != c.layers {
 			t.Errorf("Capture(%+v): %v after the advice %+v, expected success = %v", c, err, redundant, expectedFit)
 		}
 	}

@@ -23,7 +23,8 @@ func TestTextMatchesPuzzle(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if _, got := (testCase{glider, n, dims, bitgrid.AllLayers()}).render(t, Text); got.String() != string(expected) {
+			c := testCase{glider, n, dims, bitgrid.AllLayers()}
+			if _, got := c.render(t, Text); got.String() != string(expected) {
 				t.Errorf("text in %dD at n=%d:\n%s\nexpected:\n%s", dims, n, got, expected)
 			}
 		}
@@ -61,7 +62,8 @@ func TestNPYMatchesReference(t *testing.T) {
 		lengths := []string{fmt.Sprint(wCount), fmt.Sprint(zCount), fmt.Sprint(yCount), fmt.Sprint(xCount)}
 		shape := strings.Join(lengths[4-c.dims:], ", ")
 		dictionary, elements := splitNPY(t, file.Bytes())
-		if dictionary != "{'descr': '|u1', 'fortran_order': False, 'shape': ("+shape+"), }" || len(elements) != xCount*yCount*zCount*wCount {
+		expectedDictionary := "{'descr': '|u1', 'fortran_order': False, 'shape': (" + shape + "), }"
+		if dictionary != expectedDictionary || len(elements) != xCount*yCount*zCount*wCount {
 			t.Fatalf("NPY of %+v has %s and %d elements, expected the shape (%s)", c, dictionary, len(elements), shape)
 		}
 		var got []bitgrid.Cell
@@ -105,10 +107,15 @@ func TestCSVMatchesReference(t *testing.T) {
 
 func TestStreamsWithoutActiveCells(t *testing.T) {
 	farLayer := testCase{glider, 2, 4, bitgrid.Layers{Z: bitgrid.Only(math.MaxInt), W: bitgrid.Only(math.MinInt)}}
-	for format, expected := range map[Format]string{Text: "", CSV: "x,y,z,w\n", RLE: "x = 0, y = 0, rule = B3/S23\n!\n"} {
+	for format, expected := range map[Format]string{
+		Text: "",
+		CSV:  "x,y,z,w\n",
+		RLE:  "x = 0, y = 0, rule = B3/S23\n!\n",
+	} {
 		view, got := farLayer.render(t, format)
 		if _, hasActiveCells := view.Bounds(); hasActiveCells || got.String() != expected {
-			t.Errorf("format %d: output %q and Bounds() %v, expected %q and false", format, got, hasActiveCells, expected)
+			t.Errorf("format %d: output %q and Bounds() %v, expected %q and false",
+				format, got, hasActiveCells, expected)
 		}
 	}
 	for shape, c := range map[string]testCase{
@@ -117,7 +124,8 @@ func TestStreamsWithoutActiveCells(t *testing.T) {
 		"(0, 6, 0, 0)": {"#", 1, 4, bitgrid.Layers{Z: newSpan(-2, 3), W: bitgrid.All()}},
 	} {
 		_, file := c.render(t, NPY)
-		if dictionary, elements := splitNPY(t, file.Bytes()); !strings.Contains(dictionary, shape) || len(elements) > 0 {
+		dictionary, elements := splitNPY(t, file.Bytes())
+		if !strings.Contains(dictionary, shape) || len(elements) > 0 {
 			t.Errorf("NPY of %+v has %s and %d elements, expected the shape %s", c, dictionary, len(elements), shape)
 		}
 	}
@@ -129,10 +137,13 @@ func TestSizeEstimateIsCloseAboveOutputSize(t *testing.T) {
 			_, output := c.render(t, format)
 			size := uint64(output.Len())
 			if _, err := c.capture(t, format, SizeLimit{size*3/2 + maxNPYHeaderBytes, "the test limit"}); err != nil {
-				t.Errorf("CaptureWithin(%+v, format %d, 1.5 times its size of %d bytes): %v, expected success", c, format, size, err)
+				t.Errorf("CaptureWithin(%+v, format %d, 1.5 times its size of %d bytes): %v, expected success",
+					c, format, size, err)
 			}
-			if _, err := c.capture(t, format, SizeLimit{size - 1, "the test limit"}); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "the test limit") {
-				t.Errorf("CaptureWithin(%+v, format %d, one byte less than %d): %v, expected ErrTooLarge with the limit's name", c, format, size, err)
+			_, err := c.capture(t, format, SizeLimit{size - 1, "the test limit"})
+			if !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "the test limit") {
+				t.Errorf("CaptureWithin(%+v, format %d, one byte less than %d): %v, "+
+					"expected ErrTooLarge with the limit's name", c, format, size, err)
 			}
 		}
 	}

@@ -64,7 +64,8 @@ func checkAccess(t *testing.T, path string, user, group uint32, mode fs.FileMode
 		t.Fatal(err)
 	}
 	if owner := info.Sys().(*syscall.Stat_t); owner.Uid != user || owner.Gid != group || info.Mode() != mode {
-		t.Errorf("the file has %d:%d and %v, expected %d:%d and %v", owner.Uid, owner.Gid, info.Mode(), user, group, mode)
+		t.Errorf("the file has %d:%d and %v, expected %d:%d and %v",
+			owner.Uid, owner.Gid, info.Mode(), user, group, mode)
 	}
 }
 

@@ -64,7 +64,8 @@ func (f *longRunFlags) broadcastStart(outputCtx, ctx context.Context, path strin
 		Seed int
 	}
 	if ranks.IsFirst(f.options.Ranks) {
-		if start, err = f.prepareFiles(outputCtx, path); err != nil {
+		start, err = f.prepareFiles(outputCtx, path)
+		if err != nil {
 			return nil, err
 		}
 		var rle bytes.Buffer

@@ -37,10 +37,10 @@ func (d *destination) extension() string {
 
 func (d *destination) impliesJSON() bool { return d.extension() == "json" || d.extension() == "jsonl" }
 
-// formatExtensions are the extensions that promise a format other than a command's printed text.
+// formatExtensions are the extensions that imply a format other than a command's printed text.
 var formatExtensions = []string{"png", "gif", "npy", "npz", "rle", "gz"}
 
-// checkExtension returns a usage error if the extension promises a format that is not among those of command.
+// checkExtension returns a usage error if the extension implies a format that is not among those of command.
 func (d *destination) checkExtension(command *cobra.Command, writtenExtensions ...string) error {
 	extension := d.extension()
 	if slices.Contains(formatExtensions, extension) && !slices.Contains(writtenExtensions, extension) {

@@ -42,7 +42,8 @@ func (f deviceFlag) parseIndex() (index int, isIndex bool) {
 func (f *runFlags) addDeviceFlags(command *cobra.Command) {
 	f.device = cpuDevice
 	command.Flags().Var(&f.device, "device", "compute on this `DEVICE`: cpu, gpu, or an index from 'cubes devices'")
-	command.Flags().Var((*byteSizeFlag)(&f.options.MaxDeviceMemory), "max-device-memory", "lower the device's memory budget to `SIZE`")
+	command.Flags().Var((*byteSizeFlag)(&f.options.MaxDeviceMemory), "max-device-memory",
+		"lower the device's memory budget to `SIZE`")
 	registerCompletions(command, "device", []string{string(cpuDevice), string(gpuDevice)})
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		// The ranks of an MPI job choose their devices together, once they are connected.
@@ -61,7 +62,8 @@ func (f *runFlags) checkDeviceFlags() error {
 	case f.device == cpuDevice:
 		return nil
 	case f.options.Kernel != kernel.Auto:
-		return usageErrorf("--kernel %s is for the CPU, and cannot be combined with --device %s", f.options.Kernel, f.device)
+		return usageErrorf("--kernel %s is for the CPU, and cannot be combined with --device %s",
+			f.options.Kernel, f.device)
 	case !f.usesBitgrid():
 		return f.newDimsError("--device " + string(f.device))
 	}
@@ -116,7 +118,8 @@ func formatDevices(infos []device.Info, asJSON bool) string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "index\tname\ttype\tmemory")
 	for _, info := range infos {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", info.Index, pathfmt.Quote(info.Name), info.Type, bitgrid.FormatBytes(info.MemoryBytes))
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n",
+			info.Index, pathfmt.Quote(info.Name), info.Type, bitgrid.FormatBytes(info.MemoryBytes))
 	}
 	_ = table.Flush() // writes to a strings.Builder cannot fail
 	return text.String()

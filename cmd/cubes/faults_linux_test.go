@@ -44,7 +44,8 @@ func TestSignalStopsRunWithProgressBar(t *testing.T) {
 			t.Parallel()
 			master, slave := openTerminal(t)
 			var stdout strings.Builder
-			command := exec.Command("cubes", "count", "-n", "250", "--kernel", "portable", "--threads", "1", examplePath)
+			command := exec.Command("cubes", "count", "-n", "250",
+				"--kernel", "portable", "--threads", "1", examplePath)
 			command.Stdout, command.Stderr = &stdout, slave
 			if err := errors.Join(command.Start(), slave.Close()); err != nil {
 				t.Fatal(err)
@@ -59,8 +60,10 @@ func TestSignalStopsRunWithProgressBar(t *testing.T) {
 			}
 			command.Process.Signal(signal)
 			rest, _ := io.ReadAll(terminalOutput) // ends with an error when the terminal closes
-			if status := getExitStatus(command.Wait()); status != exitFailure || stdout.Len() > 0 || !strings.Contains(string(rest), "signal") {
-				t.Errorf("%v: status %d, stdout %q, stderr %q; expected status 1, no stdout and the signal on stderr", command.Args, status, &stdout, rest)
+			status := getExitStatus(command.Wait())
+			if status != exitFailure || stdout.Len() > 0 || !strings.Contains(string(rest), "signal") {
+				t.Errorf("%v: status %d, stdout %q, stderr %q; expected status 1, no stdout and the signal on stderr",
+					command.Args, status, &stdout, rest)
 			}
 		})
 	}
@@ -79,7 +82,8 @@ func TestSignalStopsBlockedRead(t *testing.T) {
 	command.Process.Signal(syscall.SIGTERM)
 	rest, _ := io.ReadAll(lines)
 	if status := getExitStatus(command.Wait()); status != exitFailure || len(rest) > 0 {
-		t.Errorf("%v after SIGTERM: status %d, further output %q; expected status 1 and none", command.Args, status, rest)
+		t.Errorf("%v after SIGTERM: status %d, further output %q; expected status 1 and none",
+			command.Args, status, rest)
 	}
 }
 
@@ -94,10 +98,12 @@ func TestIgnoredSignalsStayIgnored(t *testing.T) {
 	lines.ReadString('\n')
 	command.Process.Signal(syscall.SIGINT)
 	command.Process.Signal(syscall.SIGHUP)
-	io.WriteString(stdin, strings.Repeat("\n", 1<<19)+"##\n##") // long enough for the signals to be delivered during the read
+	// The input is long enough for the signals to be delivered during the read.
+	io.WriteString(stdin, strings.Repeat("\n", 1<<19)+"##\n##")
 	stdin.Close()
 	if rest, _ := io.ReadAll(lines); command.Wait() != nil || string(rest) != "4\t-\n" {
-		t.Errorf("%v after ignored signals: %v, output %q; expected status 0 and the count 4", command.Args, command.ProcessState, rest)
+		t.Errorf("%v after ignored signals: %v, output %q; expected status 0 and the count 4",
+			command.Args, command.ProcessState, rest)
 	}
 }
 
@@ -105,10 +111,12 @@ func TestIgnoredSignalsStayIgnored(t *testing.T) {
 func TestConsecutiveLargeStartsStayWithinBudget(t *testing.T) {
 	const budgetKiB = 80 << 10
 	path := filepath.Join(t.TempDir(), "large.rle")
-	if err := os.WriteFile(path, []byte(strings.Repeat(strings.Repeat("191ob", 80)+"$", 11_000)+"!"), 0o600); err != nil {
+	rle := strings.Repeat(strings.Repeat("191ob", 80)+"$", 11_000) + "!"
+	if err := os.WriteFile(path, []byte(rle), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	command := exec.Command("cubes", "count", "-n", "0", "--max-memory", fmt.Sprint(budgetKiB, "KiB"), path, path, path, path, "-")
+	command := exec.Command("cubes", "count", "-n", "0", "--max-memory", fmt.Sprint(budgetKiB, "KiB"),
+		path, path, path, path, "-")
 	stdin, _ := command.StdinPipe()
 	stdout, _ := command.StdoutPipe()
 	command.Stderr = command.Stdout
@@ -135,7 +143,8 @@ func TestResumeAfterSignal(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		dir := t.TempDir()
 		var stderr strings.Builder
-		command := exec.Command("cubes", "series", "-n", "150", "--kernel", "portable", "--threads", "1", "--max-memory", "64MiB", "--work-dir", dir, examplePath)
+		command := exec.Command("cubes", "series", "-n", "150", "--kernel", "portable", "--threads", "1",
+			"--max-memory", "64MiB", "--work-dir", dir, examplePath)
 		stdout, _ := command.StdoutPipe()
 		command.Stderr = &stderr
 		if err := command.Start(); err != nil {
@@ -145,10 +154,14 @@ func TestResumeAfterSignal(t *testing.T) {
 		bufio.NewReader(stdout).ReadString('\n')
 		command.Process.Signal(signal)
 		io.Copy(io.Discard, stdout)
-		if command.Wait() == nil || strings.Contains(stderr.String(), "of the work is saved") != (signal == syscall.SIGTERM) {
-			t.Errorf("%v after %v: %v, stderr %q; expected failure, with the saved fraction only for SIGTERM", command.Args, signal, command.ProcessState, &stderr)
+		err := command.Wait()
+		reportsSavedWork := strings.Contains(stderr.String(), "of the work is saved")
+		if err == nil || reportsSavedWork != (signal == syscall.SIGTERM) {
+			t.Errorf("%v after %v: %v, stderr %q; expected failure, with the saved fraction only for SIGTERM",
+				command.Args, signal, command.ProcessState, &stderr)
 		}
-		if got, err := exec.Command("cubes", "series", "-n", "150", "--work-dir", dir, examplePath).Output(); err != nil || string(got) != string(expected) {
+		got, err := exec.Command("cubes", "series", "-n", "150", "--work-dir", dir, examplePath).Output()
+		if err != nil || string(got) != string(expected) {
 			t.Errorf("series resumed after %v: output %q, error %v; expected %q", signal, got, err, expected)
 		}
 	}

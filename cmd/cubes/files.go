@@ -51,7 +51,9 @@ func newExtraFileError(feature string, paths []string) error {
 // forEachFile calls processFile for each of paths in order, and flushes results after each call.
 // An error of processFile is reported through results, and the loop continues. The loop
 // stops, and returns an error, only for a usage error, if results cannot be written, or if ctx is canceled.
-func forEachFile(ctx context.Context, paths []string, results *resultWriter, processFile func(path string) error) error {
+func forEachFile(
+	ctx context.Context, paths []string, results *resultWriter, processFile func(path string) error,
+) error {
 	for _, path := range paths {
 		fileErr := processFile(path)
 		if err := results.flush(); err != nil {
@@ -69,7 +71,9 @@ func forEachFile(ctx context.Context, paths []string, results *resultWriter, pro
 }
 
 // printForEachFile prints to standard output the lines that formatFile returns for each of paths.
-func printForEachFile(ctx context.Context, paths []string, bar *progressBar, formatFile func(path string) (string, error)) error {
+func printForEachFile(
+	ctx context.Context, paths []string, bar *progressBar, formatFile func(path string) (string, error),
+) error {
 	results := newResultWriter(os.Stdout, bar)
 	err := forEachFile(ctx, paths, results, func(path string) error {
 		lines, err := formatFile(path)

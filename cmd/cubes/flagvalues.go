@@ -40,7 +40,8 @@ func (f intFlag) Set(text string) error {
 func expandExponent(text string) string {
 	const maxExponentLength = 4
 	mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
-	if exponent != "" && len(exponent) <= maxExponentLength && strings.Trim(mantissa, "+-.0123456789") == "" && !strings.Contains(text, "_") {
+	hasDecimalMantissa := strings.Trim(mantissa, "+-.0123456789") == ""
+	if exponent != "" && len(exponent) <= maxExponentLength && hasDecimalMantissa && !strings.Contains(text, "_") {
 		if exact, ok := new(big.Rat).SetString(text); ok {
 			return exact.RatString()
 		}
@@ -85,7 +86,8 @@ func (f enumFlag) Set(text string) error {
 }
 
 func registerCompletions(command *cobra.Command, flagName string, choices []string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flagName, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+	complete := cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flagName, complete))
 }
 
 // A byteSizeFlag is a positive number of bytes with an optional unit.

@@ -66,7 +66,8 @@ func (c *layersCommand) run(command *cobra.Command, paths []string) error {
 
 // writeTable writes counts as CSV, or as one JSON object per line.
 func (c *layersCommand) writeTable(counts []bitgrid.LayerCount) error {
-	header, rowFormat := "z,w,active,x_min,x_max,y_min,y_max\n", "%d,%d,%d,%d,%d,%d,%d\n"
+	header := "z,w,active,x_min,x_max,y_min,y_max\n"
+	rowFormat := "%d,%d,%d,%d,%d,%d,%d\n"
 	if *c.asJSON || c.output.impliesJSON() {
 		header = ""
 		rowFormat = `{"z":%d,"w":%d,"active":%d,"x_min":%d,"x_max":%d,"y_min":%d,"y_max":%d}` + "\n"

@@ -73,7 +73,8 @@ func (f *longRunFlags) checkLongRunFlags(command *cobra.Command, paths []string)
 func (f *longRunFlags) begin(paths []string) (err error) {
 	f.output.stream = os.Stdout
 	if f.useMPI {
-		if f.output.stream, err = mpi.IsolateStdout(); err != nil {
+		f.output.stream, err = mpi.IsolateStdout()
+		if err != nil {
 			return err
 		}
 	}

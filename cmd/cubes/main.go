@@ -57,7 +57,9 @@ func runCommand(references []verify.Reference) int {
 	ctx, _ := signal.NotifyContext(context.Background(), listTerminationSignals()...)
 	var started atomic.Bool
 	var printOnce sync.Once
-	printSignalError := func(runErr error) { printOnce.Do(func() { printError(selectRunError(runErr, context.Cause(ctx))) }) }
+	printSignalError := func(runErr error) {
+		printOnce.Do(func() { printError(selectRunError(runErr, context.Cause(ctx))) })
+	}
 	defer context.AfterFunc(ctx, func() {
 		time.Sleep(shutdownTimeout)
 		go printSignalError(nil) // the write to standard error may block
@@ -129,7 +131,15 @@ Life 1.05 or 1.06, also as .gz. '-' reads standard input.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCountCommand(), newSeriesCommand(), newShowCommand(), newLayersCommand(), newVerifyCommand(references), newPlanCommand(), newDevicesCommand())
+	root.AddCommand(
+		newCountCommand(),
+		newSeriesCommand(),
+		newShowCommand(),
+		newLayersCommand(),
+		newVerifyCommand(references),
+		newPlanCommand(),
+		newDevicesCommand(),
+	)
 
 	// By default, an unknown shell name prints the help text, which would end up in the completion file.
 	root.InitDefaultCompletionCmd()

@@ -109,8 +109,11 @@ func TestCountInputForms(t *testing.T) {
 			command := exec.Command("cubes", "count", "--dims", dims, path)
 			command.Stderr = &stderr
 			stdout, err := command.Output()
-			if strings.TrimSpace(string(stdout)) != expectedCount || getExitStatus(err) != min(len(expectedError), 1) || !strings.Contains(stderr.String(), expectedError) {
-				t.Errorf("%v: stdout %q, stderr %q, error %v; expected count %q and error %q", command.Args, stdout, &stderr, err, expectedCount, expectedError)
+			if strings.TrimSpace(string(stdout)) != expectedCount ||
+				getExitStatus(err) != min(len(expectedError), 1) ||
+				!strings.Contains(stderr.String(), expectedError) {
+				t.Errorf("%v: stdout %q, stderr %q, error %v; expected count %q and error %q",
+					command.Args, stdout, &stderr, err, expectedCount, expectedError)
 			}
 		}
 	}

@@ -27,7 +27,8 @@ func createOldFile(t *testing.T) string {
 func checkOnlyFile(t *testing.T, path, expected string) {
 	t.Helper()
 	if content, err := os.ReadFile(path); err != nil || string(content) != expected {
-		t.Errorf("ReadFile(%q) = %d bytes %.40q, %v; expected %d bytes %.40q", path, len(content), content, err, len(expected), expected)
+		t.Errorf("ReadFile(%q) = %d bytes %.40q, %v; expected %d bytes %.40q",
+			path, len(content), content, err, len(expected), expected)
 	}
 	if entries, err := os.ReadDir(filepath.Dir(path)); len(entries) != 1 {
 		t.Errorf("ReadDir = %v, %v; expected only %s", entries, err, path)
@@ -99,7 +100,11 @@ func TestReplaceFileKeepsPermissions(t *testing.T) {
 	for _, size := range []int{0, 1, 2 * outputBufferBytes} {
 		path := createOldFile(t)
 		content := strings.Repeat("x", size)
-		if err := replaceFile(t.Context(), path, func(w io.Writer) error { _, err := io.WriteString(w, content); return err }); err != nil {
+		writeContent := func(w io.Writer) error {
+			_, err := io.WriteString(w, content)
+			return err
+		}
+		if err := replaceFile(t.Context(), path, writeContent); err != nil {
 			t.Fatalf("replaceFile with %d bytes = %v, expected nil", size, err)
 		}
 		checkOnlyFile(t, path, content)

@@ -14,7 +14,7 @@ import (
 	"conwaycubes/bitgrid/pattern"
 )
 
-// A planCommand is the command plan.
+// A planCommand holds the flags of the command plan, and the state of its output between files.
 type planCommand struct {
 	*runFlags
 	asJSON, multipleFiles bool
@@ -72,10 +72,12 @@ The exit status is 0 whether or not the run fits.`,
 	command.Flags().BoolVar(&p.audit, "audit", false, "include the memory of an audit")
 	command.Flags().BoolVar(&p.doubleCheck, "double-check", false, "include the second run of a double check")
 	p.addWorkDirFlag(command)
-	const maxRanks = 1 << 16
-	command.Flags().Var(intFlag{&p.rankCount, 1, maxRanks}, "ranks", "plan for `P` MPI ranks, each on a host like this one")
+	const maxRankCount = 1 << 16
+	command.Flags().Var(intFlag{&p.rankCount, 1, maxRankCount}, "ranks",
+		"plan for `P` MPI ranks, each on a host like this one")
 	command.RunE = func(command *cobra.Command, paths []string) error {
-		p.asJSON, p.multipleFiles = *asJSON, len(paths) > 1
+		p.asJSON = *asJSON
+		p.multipleFiles = len(paths) > 1
 		if !p.usesBitgrid() {
 			return p.newDimsError("plan")
 		}
@@ -133,7 +135,8 @@ func (p *planCommand) estimateCost(ctx context.Context, start *pattern.Pattern) 
 	var estimates [len(plans)]costEstimate
 	for i, plan := range plans {
 		estimates[i] = costEstimate{Plan: plan, rankMemory: rankMemory[i]}
-		if estimates[i].seconds, err = plan.EstimateSeconds(ctx); err != nil {
+		estimates[i].seconds, err = plan.EstimateSeconds(ctx)
+		if err != nil {
 			return total, err
 		}
 	}

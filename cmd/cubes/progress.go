@@ -46,7 +46,13 @@ func (f *runFlags) startProgressBar(fileCount int, logWithoutTerminal bool) *pro
 }
 
 func newProgressBar(isTerminal bool, fileCount int, startTime time.Time) *progressBar {
-	p := &progressBar{isTerminal: isTerminal, fileCount: fileCount, startTime: startTime, fileStartTime: startTime, nextDrawTime: startTime.Add(logInterval)}
+	p := &progressBar{
+		isTerminal:    isTerminal,
+		fileCount:     fileCount,
+		startTime:     startTime,
+		fileStartTime: startTime,
+		nextDrawTime:  startTime.Add(logInterval),
+	}
 	if isTerminal {
 		p.nextDrawTime = startTime.Add(barDelay)
 	}
@@ -59,14 +65,17 @@ func (p *progressBar) showProgress(progress bitgrid.Progress) {
 		elapsed := time.Since(p.fileStartTime)
 		doneFraction := progress.Fraction - progress.Resumed
 		rate := humanize.SIWithDigits(doneFraction*progress.CellUpdates/elapsed.Seconds(), 1, "")
-		return fmt.Sprintf("%s %s cell updates/s, %v left%s", p.formatBar(progress.Fraction), rate, estimateRemainingTime(elapsed, doneFraction, 1-progress.Fraction), p.formatFileIndex())
+		remainingTime := estimateRemainingTime(elapsed, doneFraction, 1-progress.Fraction)
+		return fmt.Sprintf("%s %s cell updates/s, %v left%s",
+			p.formatBar(progress.Fraction), rate, remainingTime, p.formatFileIndex())
 	})
 }
 
 // showCycle shows the current cycle and memory of a run whose total work is unknown.
 func (p *progressBar) showCycle(cycle, cycleCount int, memoryBytes uint64) {
 	p.showIfDue(func() string {
-		return fmt.Sprintf("cycle %d of %d, %s of memory%s", min(cycle, cycleCount), cycleCount, bitgrid.FormatBytes(memoryBytes), p.formatFileIndex())
+		return fmt.Sprintf("cycle %d of %d, %s of memory%s",
+			min(cycle, cycleCount), cycleCount, bitgrid.FormatBytes(memoryBytes), p.formatFileIndex())
 	})
 }
 
@@ -80,7 +89,9 @@ func (p *progressBar) advanceFile() {
 	if hasMoreFiles {
 		p.showIfDue(func() string {
 			fraction := float64(p.doneFileCount) / float64(p.fileCount)
-			return fmt.Sprintf("%s %d of %d files, %v left", p.formatBar(fraction), p.doneFileCount, p.fileCount, estimateRemainingTime(time.Since(p.startTime), fraction, 1-fraction))
+			remainingTime := estimateRemainingTime(time.Since(p.startTime), fraction, 1-fraction)
+			return fmt.Sprintf("%s %d of %d files, %v left",
+				p.formatBar(fraction), p.doneFileCount, p.fileCount, remainingTime)
 		})
 	}
 }

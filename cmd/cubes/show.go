@@ -122,7 +122,9 @@ func (c *showCommand) selectFormat() error {
 	return nil
 }
 
-func (c *showCommand) captureView(ctx context.Context, start *pattern.Pattern, o bitgrid.Options) (*render.View, error) {
+func (c *showCommand) captureView(
+	ctx context.Context, start *pattern.Pattern, o bitgrid.Options,
+) (*render.View, error) {
 	if c.project {
 		return render.Project(ctx, start, c.cycles, c.layers, c.format, o)
 	}

@@ -51,8 +51,10 @@ exits 1. For more cycles than the reference can run, use count --audit.`,
 		if !flags.usesBitgrid() && referenceName != "sparse" {
 			return flags.newDimsError("the " + referenceName + " reference")
 		}
-		return printForEachFile(command.Context(), paths, flags.startProgressBar(len(paths), false), func(path string) (string, error) {
-			record, err := verifyFile(command.Context(), path, references[slices.Index(referenceNames, referenceName)], flags)
+		bar := flags.startProgressBar(len(paths), false)
+		return printForEachFile(command.Context(), paths, bar, func(path string) (string, error) {
+			solver := references[slices.Index(referenceNames, referenceName)]
+			record, err := verifyFile(command.Context(), path, solver, flags)
 			return record.formatLines(*asJSON), err
 		})
 	}
@@ -88,7 +90,14 @@ func verifyFile(ctx context.Context, path string, solver verify.Reference, flags
 		memoryErr.Disk = 0
 		err = fmt.Errorf("%w; to check a longer run, use count --audit", err)
 	}
-	record := verifyRecord{path, flags.options.Dims, flags.cycles, result.Active, solver.Name, result.Reference.Seconds(), nil}
+	record := verifyRecord{
+		File:             path,
+		Dims:             flags.options.Dims,
+		Cycles:           flags.cycles,
+		Active:           result.Active,
+		Reference:        solver.Name,
+		ReferenceSeconds: result.Reference.Seconds(),
+	}
 	for _, k := range result.Kernels {
 		record.Kernels = append(record.Kernels, kernelRecord{k.Kernel, k.Time.Seconds()})
 	}
