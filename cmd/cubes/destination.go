@@ -98,7 +98,8 @@ func belongsToWorkDir(path, workDir string) bool {
 	directory, name := filepath.Split(path)
 	directory = cmp.Or(directory, ".")
 	if workDir != "" {
-		parent, workDirName := filepath.Split(strings.TrimRight(workDir, "/"+string(filepath.Separator)))
+		isSeparator := func(r rune) bool { return r == '/' || r == filepath.Separator }
+		parent, workDirName := filepath.Split(strings.TrimRightFunc(workDir, isSeparator))
 		if name == workDirName && isSameFile(directory, cmp.Or(parent, ".")) {
 			return true
 		}
