@@ -3,37 +3,15 @@ package bench
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
 
-	"conwaycubes/bench/verify"
 	"conwaycubes/bitgrid"
 	"conwaycubes/bitgrid/pattern"
-	"conwaycubes/bitgrid/render"
 )
-
-// BenchmarkOutput compares the time of a series, an audit and a rendered layer with that of Count.
-func BenchmarkOutput(b *testing.B) {
-	const n = 200
-	start := readSoup8()
-	o := bitgrid.Options{}
-	benchmarkCount(b, "n=200/output=count", start, n, o)
-	benchmarkUpdates(b, "n=200/output=series", start, n, o, func(b *testing.B) {
-		must(0, bitgrid.Series(b.Context(), start, n, o, func(int, int64) error { return nil }))
-	})
-	benchmarkUpdates(b, "n=200/output=audit", start, n, o, func(b *testing.B) {
-		must(verify.Audit{Start: start, Cycles: n}.Count(b.Context()))
-	})
-	benchmarkUpdates(b, "n=200/output=layer", start, n, o, func(b *testing.B) {
-		layer := bitgrid.Layers{Z: bitgrid.Only(1), W: bitgrid.Only(3)}
-		capture := must(render.Capture(b.Context(), start, n, layer, render.Text, o))
-		must(0, capture.Write(io.Discard))
-	})
-}
 
 // BenchmarkBox measures creating a Box and stepping it to n=100.
 func BenchmarkBox(b *testing.B) {

@@ -28,6 +28,8 @@ type Observer interface {
 // on rank 0, after Taps. A later call may have the start at another position, so a state must hold its
 // coordinates relative to the minimum of the start's bounds. None of these methods runs concurrently with a tap.
 //
+// A plan assumes that a saved state has the size of [Observer.Bytes], unless it is that of a [RoundChecker].
+//
 // A work directory refuses a call for which it lacks a state, and while it is unfinished, also a call that would
 // not continue all its states. The state of a [RoundChecker] is exempt: [Sweep.Unchecked] reports such a gap.
 type StatefulObserver interface {

@@ -130,14 +130,27 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 		j.SizeOverrides.TileSlabs = side
 	}
 	if len(observers) > 0 {
-		j.ObserverBytes = func(cycles int) (totalBytes uint64) {
-			for _, observer := range observers {
-				totalBytes = engine.AddBytes(totalBytes, observer.Bytes(cycles))
-			}
-			return totalBytes
-		}
+		j.ObserverBytes = addObserverBytes(observers)
+		j.StateBytes = addObserverBytes(slices.DeleteFunc(slices.Clone(observers), savesLittleState))
 	}
 	return j, nil
+}
+
+// addObserverBytes returns the sum of the Bytes methods of observers.
+func addObserverBytes(observers []Observer) func(cycles int) uint64 {
+	return func(cycles int) (totalBytes uint64) {
+		for _, observer := range observers {
+			totalBytes = engine.AddBytes(totalBytes, observer.Bytes(cycles))
+		}
+		return totalBytes
+	}
+}
+
+// savesLittleState reports whether observer has no state, or is a checker, which saves only cells at the cut.
+func savesLittleState(observer Observer) bool {
+	_, hasState := observer.(StatefulObserver)
+	_, isChecker := observer.(RoundChecker)
+	return !hasState || isChecker
 }
 
 // listObservers returns a new slice with o.Observers and o.Observer.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -246,6 +247,43 @@ func TestDoubleCheckDetectsFixedFaultInOneColumn(t *testing.T) {
 		t.Fatalf("Series() = %v, %v, expected no count and a Mismatch at cycle %d", counts, err, faultCycle+1)
 	}
 	checkAllCallsRefuse(t, audit, mismatch)
+}
+
+func TestDoubleCheckMovesSymmetricStart(t *testing.T) {
+	const n = 7
+	for _, offset := range []image.Point{{}, {37, 5}} {
+		cells := fixture.GenerateSoup(rand.New(rand.NewPCG(32, 2)), 100, 50)
+		cells = append(cells, fixture.TransformCells(cells, image.Pt(99, 99).Sub)...)
+		check := verify.DoubleCheck{Start: fixture.NewPattern(fixture.TransformCells(cells, offset.Add)), Cycles: n}
+		// The second run must agree with the first in every cycle, also in cycle 0.
+		counts, err := collectCheckedSeries(t.Context(), check)
+		if err != nil || len(counts) != n+1 || counts[0] != check.Start.Population() {
+			t.Errorf("Series() = %v, %v, expected %d counts from %d on", counts, err, n+1, check.Start.Population())
+		}
+		check.Options.Device = testDevice{modifyRequest: clearColumnAt(1, 1)}
+		if count, err := check.Count(t.Context()); !errors.Is(err, bitgrid.ErrMismatch) {
+			t.Errorf("Count() with a fault in one column = %d, %v, expected a mismatch", count, err)
+		}
+	}
+}
+
+func TestDoubleCheckOfSmallerNIgnoresUnfinishedSubdirectory(t *testing.T) {
+	const n, smallerN = 80, 20
+	start := fixture.ReadStart("soup8")
+	options := bitgrid.Options{Dims: 3, WorkDir: t.TempDir()}
+	fixture.Must(bitgrid.Count(t.Context(), start, n, options))
+	second := bitgrid.Options{Dims: 3, WorkDir: filepath.Join(options.WorkDir, verify.DoubleCheckDir)}
+	fixture.Must(runOneStrip(t, second, nil, func(ctx context.Context, o bitgrid.Options) error {
+		return requestCount(ctx, start.Turn(), n, o, nil)
+	}))
+	check := verify.DoubleCheck{Start: start, Cycles: smallerN, Options: options}
+	expected := fixture.ReadKnownSeries("soup8", 3)[smallerN]
+	if count, err := check.Count(t.Context()); count != expected || err != nil {
+		t.Errorf("Count() = %d, %v, expected %d", count, err, expected)
+	}
+	if plans, _, err := check.NewPlans(t.Context(), 1); err != nil || plans[1].Strips != 0 {
+		t.Errorf("NewPlans() has %d strips in the second run, and error %v, expected 0 and nil", plans[1].Strips, err)
+	}
 }
 
 func TestEveryRankGetsVerdictOfDoubleCheck(t *testing.T) {

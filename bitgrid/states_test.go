@@ -83,8 +83,8 @@ func TestResumedOutputEqualsThatOfRunInMemory(t *testing.T) {
 	random := rand.New(rand.NewPCG(33, 1))
 	for _, name := range slices.Sorted(maps.Keys(requestsByName)) {
 		run := requestsByName[name]
-		// Both starts have at least three strips, and the second is transposed.
-		for dims, size := range map[int]image.Point{4: {130, 110}, 3: {190, 130}} {
+		// The starts have three strips and four, and are transposed.
+		for dims, size := range map[int]image.Point{4: {130, 110}, 3: {200, 180}} {
 			start := fixture.NewPattern(fixture.GenerateSoup(rand.New(rand.NewPCG(33, 2)), size.X, size.Y))
 			var expected, got bytes.Buffer
 			fixture.Must(0, run(t.Context(), start, n, bitgrid.Options{Dims: dims}, &expected))
@@ -97,6 +97,9 @@ func TestResumedOutputEqualsThatOfRunInMemory(t *testing.T) {
 			}
 			invoke := func(ctx context.Context, o bitgrid.Options) error { return run(ctx, start, n, o, &got) }
 			checkOutput("on 2 ranks", runOnRanks(t.Context(), 2, bitgrid.Options{Dims: dims}, invoke))
+
+			inTwoRounds := bitgrid.Options{Dims: dims, WorkDir: t.TempDir(), Device: testDevice{maxColumns: 1}}
+			checkOutput("on 2 ranks in two rounds", runOnRanks(t.Context(), 2, inTwoRounds, invoke))
 
 			// The first strip is computed from the start at another position.
 			options := bitgrid.Options{Dims: dims, WorkDir: t.TempDir()}
@@ -191,6 +194,28 @@ func TestStoredStatesResume(t *testing.T) {
 		}
 		if resumedFraction == 0 {
 			t.Errorf("%s: the run began anew, expected it to resume", name)
+		}
+	}
+}
+
+// A sizedState is a StatefulObserver that only has a size.
+type sizedState struct {
+	bitgrid.StatefulObserver
+	size uint64
+}
+
+func (s sizedState) Bytes(int) uint64                    { return s.size }
+func (sizedState) DescribeState() (name, request string) { return "sized", "nothing" }
+
+func TestPlanIncludesStateFiles(t *testing.T) {
+	const stateBytes = 20 << 20
+	for maxColumns, expectedCopyCount := range map[int]uint64{0: 1, 1: 2} {
+		o := bitgrid.Options{WorkDir: t.TempDir(), Device: testDevice{maxColumns: maxColumns}}
+		withoutState := fixture.Must(bitgrid.NewPlan(t.Context(), fixture.NewExample(), 40, o))
+		o.Observer = sizedState{size: stateBytes}
+		plan := fixture.Must(bitgrid.NewPlan(t.Context(), fixture.NewExample(), 40, o))
+		if expected := withoutState.Disk + expectedCopyCount*stateBytes; plan.Disk != expected {
+			t.Errorf("Disk of %d strips = %d, expected %d", plan.Strips, plan.Disk, expected)
 		}
 	}
 }

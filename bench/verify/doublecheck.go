@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"image"
 	"path/filepath"
 	"slices"
 
@@ -60,7 +60,8 @@ func (d DoubleCheck) NewPlans(
 	if d.Start == nil {
 		return plans, rankMemory, errNilStart
 	}
-	runs, _ := d.newRuns()
+	runs := d.newRuns()
+	runs[1].options.WorkDir += chooseDirectorySuffix(ctx, runs, d.Cycles)
 	for i, r := range runs {
 		plans[i], rankMemory[i], err = bitgrid.NewPlanForRanks(ctx, r.start, d.Cycles, rankCount, r.options)
 		if err != nil {
@@ -76,25 +77,48 @@ var errNilStart = errors.New("the start is nil")
 type checkedRun struct {
 	start   *pattern.Pattern
 	options bitgrid.Options
+
+	extraCellCount int64 // the cells of start that the checked start lacks, which all die in cycle 1
 }
 
-// A sweepRecorder reserves memory, and records the sweep of its run.
-type sweepRecorder struct {
-	memoryReservation
-	sweep bitgrid.Sweep
+// newTurnedRun returns a run without options that has the counts of start, but every cell at another x and y.
+func newTurnedRun(start *pattern.Pattern) checkedRun {
+	turned := start.Turn()
+	if start.Population() == 0 || !hasSameShape(start, turned) {
+		return checkedRun{start: turned}
+	}
+	// The turn has no effect, so one more cell moves the bounds, from which the engine divides the grid.
+	// That cell dies in cycle 1, and is too far from the others to share a neighbor with one.
+	const distance = 3
+	extraCell := turned.Bounds().Min.Sub(image.Pt(distance, distance))
+	extended, err := pattern.FromPoints(func(yield func(image.Point) bool) {
+		if yield(extraCell) {
+			turned.Cells()(yield)
+		}
+	})
+	if err != nil {
+		return checkedRun{start: turned} // the start already has the maximum size
+	}
+	return checkedRun{start: extended, extraCellCount: 1}
 }
 
-func (r *sweepRecorder) Taps(sweep bitgrid.Sweep) ([]bitgrid.Tap, error) {
-	r.sweep = sweep
-	return nil, nil
+// hasSameShape reports whether a and b, which have equal populations, differ only by a translation.
+func hasSameShape(a, b *pattern.Pattern) bool {
+	offset := b.Bounds().Min.Sub(a.Bounds().Min)
+	for point, word := range a.Words() {
+		if moved := point.Add(offset); word&^b.Word(moved.X, moved.Y) != 0 {
+			return false
+		}
+	}
+	return true
 }
 
-// newRuns returns both runs, and an observer of the first. The budget of each includes the start of the other.
-func (d DoubleCheck) newRuns() (runs [2]checkedRun, recorder *sweepRecorder) {
-	first := checkedRun{d.Start, d.Options}
-	second := checkedRun{d.Start.Turn(), d.Options}
-	recorder = &sweepRecorder{memoryReservation: memoryReservation(second.start.Bytes())}
-	first.options.Observers = append(slices.Clip(d.Options.Observers), recorder)
+// newRuns returns both runs. The budget of each includes the start of the other.
+func (d DoubleCheck) newRuns() [2]checkedRun {
+	first := checkedRun{start: d.Start, options: d.Options}
+	second := newTurnedRun(d.Start)
+	second.options = d.Options
+	first.options.Observers = append(slices.Clip(d.Options.Observers), memoryReservation(second.start.Bytes()))
 	second.options.Observers = []bitgrid.Observer{memoryReservation(first.start.Bytes())}
 	second.options.Observer = nil
 	second.options.Watch = nil
@@ -113,7 +137,27 @@ func (d DoubleCheck) newRuns() (runs [2]checkedRun, recorder *sweepRecorder) {
 			onProgress(joinProgress(p, firstProgress))
 		}
 	}
-	return [2]checkedRun{first, second}, recorder
+	return [2]checkedRun{first, second}
+}
+
+// chooseDirectorySuffix returns what to append to the work directory of the second of runs. If the first
+// directory has a larger n than cycles, the plain subdirectory is for that n, and can be used only once it is finished.
+func chooseDirectorySuffix(ctx context.Context, runs [2]checkedRun, cycles int) string {
+	if runs[0].isFinished(ctx, cycles+1) && !runs[1].isFinished(ctx, cycles) {
+		return fmt.Sprint("-", cycles)
+	}
+	return ""
+}
+
+// isFinished reports whether the work directory of r has the counts of the given cycles.
+func (r checkedRun) isFinished(ctx context.Context, cycles int) bool {
+	if r.options.WorkDir == "" {
+		return false
+	}
+	options := selectEngineOptions(r.options)
+	options.WorkDir = r.options.WorkDir
+	plan, err := bitgrid.NewPlan(ctx, r.start, cycles, options) // a run reports the same error
+	return err == nil && plan.Fits() && plan.Strips == 0
 }
 
 // joinProgress returns the progress of two runs of equal work together.
@@ -123,6 +167,17 @@ func joinProgress(a, b bitgrid.Progress) bitgrid.Progress {
 		CellUpdates: a.CellUpdates + b.CellUpdates,
 		Resumed:     (a.Resumed + b.Resumed) / 2,
 	}
+}
+
+// A kernelRecorder is an observer that records the kernel of its run.
+type kernelRecorder struct {
+	memoryReservation
+	kernel string
+}
+
+func (r *kernelRecorder) Taps(sweep bitgrid.Sweep) ([]bitgrid.Tap, error) {
+	r.kernel = sweep.Kernel
+	return nil, nil
 }
 
 // compareRuns returns, on rank 0, the counts on which both runs agree. They end early if the last one is steady.
@@ -137,17 +192,22 @@ func (d DoubleCheck) compareRuns(ctx context.Context) ([]int64, error) {
 	if cycles < d.Cycles {
 		d.Options.WorkDir = "" // a long run of a start that reaches a steady state gets none
 	}
-	runs, recorder := d.newRuns()
+	runs := d.newRuns()
+	recorder := new(kernelRecorder)
+	runs[0].options.Observers = append(runs[0].options.Observers, recorder)
 	firstCounts, err := runs[0].collectCounts(ctx, cycles)
 	if err != nil {
 		return nil, err
 	}
-	if recorder.sweep.RunCycles > cycles {
-		// The subdirectory is for the n of the finished run, and a smaller run would make it refuse that.
-		if _, err := os.Stat(runs[1].options.WorkDir); err != nil {
-			runs[1].options.WorkDir += fmt.Sprint("-", cycles)
-		}
+	var suffix string
+	if ranks.IsFirst(d.Options.Ranks) {
+		suffix = chooseDirectorySuffix(ctx, runs, cycles)
 	}
+	suffix, err = ranks.Broadcast(ctx, d.Options.Ranks, suffix)
+	if err != nil {
+		return nil, err
+	}
+	runs[1].options.WorkDir += suffix
 	secondCounts, err := runs[1].collectCounts(ctx, cycles)
 	if err != nil {
 		return nil, fmt.Errorf("in the second run of the double check: %w", err)
@@ -155,7 +215,7 @@ func (d DoubleCheck) compareRuns(ctx context.Context) ([]int64, error) {
 	mismatch := compareCounts(firstCounts, secondCounts)
 	var recordErr error
 	if mismatch != nil {
-		mismatch.Kernel = recorder.sweep.Kernel
+		mismatch.Kernel = recorder.kernel
 		recordErr = recordMismatch(runs, mismatch)
 	}
 	verdict, err := ranks.Broadcast(ctx, d.Options.Ranks, mismatch)
@@ -188,7 +248,10 @@ func (d DoubleCheck) findComparedCycles(ctx context.Context) (int, error) {
 }
 
 func (r checkedRun) collectCounts(ctx context.Context, cycles int) (counts []int64, err error) {
-	err = bitgrid.Series(ctx, r.start, cycles, r.options, func(_ int, active int64) error {
+	err = bitgrid.Series(ctx, r.start, cycles, r.options, func(cycle int, active int64) error {
+		if cycle == 0 {
+			active -= r.extraCellCount
+		}
 		counts = append(counts, active)
 		return nil
 	})

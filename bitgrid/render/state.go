@@ -42,7 +42,9 @@ func (*collector) Settings() string { return "" }
 func (c *collector) ResetState() {
 	v := c.view
 	if v.isProjected {
-		v.projection = v.newProjection(v.projection.cycles)
+		for i := range v.projection.planes {
+			clear(v.projection.planes[i].blocks)
+		}
 		return
 	}
 	clear(c.canonicalBitmaps)

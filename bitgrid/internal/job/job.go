@@ -36,6 +36,8 @@ type Job struct {
 
 	// ObserverBytes, if non-nil, returns the memory that the caller uses during a sweep of the given cycles.
 	ObserverBytes func(cycles int) uint64
+	// StateBytes, if non-nil, estimates the size of the states that a checkpoint of that sweep saves.
+	StateBytes func(cycles int) uint64
 
 	WorkDir string // the path of the work directory, or "" for none
 	Files   workdir.FileSystem

@@ -150,7 +150,7 @@ func (p *planner) planCycles(cycles int) Plan {
 		return plan
 	}
 	// A single strip has no boundary, so the engine is free to choose the fastest sizes.
-	single := p.checkDisk(p.planSingleStrip(cycles))
+	single := p.checkDisk(p.planSingleStripWithStates(cycles))
 	seconds := costmodel.EstimateSeconds(&single.Rounds[0][0].Domain, p.ranks[0].Throughput)
 	needsCheckpoints := seconds > partition.CheckpointIntervalSeconds && len(plan.Rounds) > 1 && plan.Fits()
 	if single.Fits() && !needsCheckpoints {
@@ -184,6 +184,35 @@ func (p *planner) planFinishedRun() Plan {
 // planSingleStrip plans the given cycles on rank 0 alone.
 func (p *planner) planSingleStrip(cycles int) Plan {
 	return p.newPlan([]engine.Round{{p.job.newSingleStripSpec(cycles)}}, 0)
+}
+
+// planSingleStripWithStates is planSingleStrip for a run that saves its states in the work directory.
+func (p *planner) planSingleStripWithStates(cycles int) Plan {
+	rounds := []engine.Round{{p.job.newSingleStripSpec(cycles)}}
+	stateBytes := p.estimateStateBytes(rounds)
+	plan := p.newPlan(rounds, p.computeRankFileBytes(stateBytes))
+	plan.Disk = stateBytes
+	return plan
+}
+
+// estimateStateBytes returns the peak size of the state files during rounds.
+func (p *planner) estimateStateBytes(rounds []engine.Round) uint64 {
+	if p.workDir == nil || p.job.StateBytes == nil {
+		return 0
+	}
+	stateBytes := p.job.StateBytes(rounds[0][0].Domain.Cycles)
+	if len(rounds) > 1 || p.isResuming() {
+		return engine.AddBytes(stateBytes, stateBytes) // a commit deletes the old states after it has saved the new
+	}
+	return stateBytes
+}
+
+// computeRankFileBytes returns the part of files of diskBytes that each rank's budget must hold.
+func (p *planner) computeRankFileBytes(diskBytes uint64) uint64 {
+	if p.workDir == nil || !p.workDir.usage.InMemory {
+		return 0
+	}
+	return diskBytes / uint64(len(p.ranks))
 }
 
 // newPlan returns the plan of rounds, if each rank's budget also holds fileBytes.
@@ -266,9 +295,9 @@ func (p *planner) planRounds(cycles int) Plan {
 		if rounds == nil {
 			return Plan{Shortfall: MemoryShortfall}
 		}
-		diskBytes := costmodel.EstimatePeakDiskBytes(rounds)
-		neededFileBytes := diskBytes / uint64(len(p.ranks))
-		if p.workDir != nil && p.workDir.usage.InMemory && neededFileBytes > rankFileBytes {
+		diskBytes := engine.AddBytes(costmodel.EstimatePeakDiskBytes(rounds), p.estimateStateBytes(rounds))
+		neededFileBytes := p.computeRankFileBytes(diskBytes)
+		if neededFileBytes > rankFileBytes {
 			rankFileBytes = neededFileBytes
 			continue
 		}

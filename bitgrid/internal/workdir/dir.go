@@ -18,6 +18,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"conwaycubes/bitgrid/pathfmt"
 )
@@ -121,7 +122,7 @@ func (d *Dir) QueryUsage() (DiskUsage, error) {
 	}
 	names, err := d.listFiles()
 	for _, name := range names {
-		if _, ok := parseSegmentName(name, d.Checkpoint.RunID()); ok {
+		if isDataName(name) && strings.HasPrefix(name, formatRunPrefix(d.Checkpoint.RunID())) {
 			if file, size, err := d.files.Open(d.filePath(name)); err == nil {
 				usage.Used += uint64(size)
 				file.Close()
