@@ -37,7 +37,7 @@ func runUntilLastStrip(t *testing.T, options bitgrid.Options, run func(context.C
 }
 
 func TestAuditReportCoversAllInvocations(t *testing.T) {
-	for dims, n := range map[int]int{3: fixture.FullOrShort(250, 120), 4: 80} {
+	for dims, n := range map[int]int{3: fixture.ChooseSize(250, 120), 4: 80} {
 		expectedCount := fixture.ReadKnownSeries("soup8", dims)[n]
 		uninterrupted := fixture.Must(newPartitionedAudit(t, dims, n).Count(t.Context()))
 		if uninterrupted.Active != expectedCount || uninterrupted.Layers != 64 ||

@@ -33,7 +33,7 @@ func TestActiveCubes(t *testing.T) {
 
 func TestKnownSeries(t *testing.T) {
 	for _, name := range []string{"cubes", "soup8"} {
-		for dims, n := range map[int]int{3: fixture.FullOrShort(250, 40), 4: fixture.FullOrShort(90, 20)} {
+		for dims, n := range map[int]int{3: fixture.ChooseSize(250, 40), 4: fixture.ChooseSize(90, 20)} {
 			for _, k := range kernel.Supported() {
 				start := fixture.ReadStart(name)
 				expected := fixture.ReadKnownSeries(name, dims)[:n+1]
@@ -242,7 +242,7 @@ func TestSeriesFilesMatchesSeries(t *testing.T) {
 
 func TestBoxBoundsMatchItsCells(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
-	for range fixture.FullOrShort(30, 4) {
+	for range fixture.ChooseSize(30, 4) {
 		start := fixture.NewPattern(fixture.GenerateSoup(random, 1+random.IntN(1<<random.IntN(8)), 1+random.IntN(9)))
 		o := Options{Dims: 3 + random.IntN(2), TileSide: random.IntN(5)}
 		box := fixture.Must(NewBox(t.Context(), start, 7, o))

@@ -186,7 +186,7 @@ func TestConcurrentCallsDoNotLeak(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			for call := range fixture.FullOrShort(250, 8) {
+			for call := range fixture.ChooseSize(250, 8) {
 				ctx, cancel := context.WithCancel(t.Context())
 				o := Options{Threads: 3}
 				var err, expected error

@@ -68,7 +68,7 @@ func TestAuditFailsClosed(t *testing.T) {
 		"all cells die at cycle 11":            {killCellsAt(11), 0},
 		"the last strip counts one extra cell": {restrictToStrip(-1, addOne), 2},
 	} {
-		for _, dims := range []int{3, 4}[:fixture.FullOrShort(2, 1)] {
+		for _, dims := range []int{3, 4}[:fixture.ChooseSize(2, 1)] {
 			for _, mode := range []string{"unbroken", "killed after every strip"} {
 				t.Run(fmt.Sprintf("%s/%dD/%s", name, dims, mode), func(t *testing.T) {
 					audit := newPartitionedAudit(t, dims, n)
@@ -106,7 +106,7 @@ func TestAuditFailsClosed(t *testing.T) {
 // Most of these cycles have no sample, so only the repetition of the round can detect the fault.
 func TestAuditDetectsExtinctionAtAnyCycle(t *testing.T) {
 	const n = 35
-	for _, cycle := range []int{3, 6, 1, 5, 7, 9, 10, 11, 13, n}[:fixture.FullOrShort(10, 2)] {
+	for _, cycle := range []int{3, 6, 1, 5, 7, 9, 10, 11, 13, n}[:fixture.ChooseSize(10, 2)] {
 		audit := verify.Audit{Start: fixture.NewExample(), Cycles: n}
 		audit.Options.Device = testDevice{modifyRequest: killCellsAt(cycle)}
 		_, err := audit.Count(t.Context())
@@ -204,7 +204,7 @@ func collectCheckedSeries(ctx context.Context, check verify.DoubleCheck) (counts
 
 func TestDoubleCheckGivesRightSeriesOrFails(t *testing.T) {
 	const n = 45 // two strips
-	runCount := fixture.FullOrShort(200, 10)
+	runCount := fixture.ChooseSize(200, 10)
 	failureCount := 0
 	for seed := range uint64(runCount) {
 		random := rand.New(rand.NewPCG(seed, 32))

@@ -12,11 +12,11 @@ import (
 
 // forEachRandomStart calls check with seeded random starts and their series.
 func forEachRandomStart(t *testing.T, check func(random *rand.Rand, cells []image.Point, o Options, expected []int64)) {
-	for seed := range uint64(fixture.FullOrShort(40, 4)) {
+	for seed := range uint64(fixture.ChooseSize(40, 4)) {
 		random := rand.New(rand.NewPCG(seed, 7))
 		cells := fixture.GenerateSoup(random, 1+random.IntN(90), 1+random.IntN(90))
 		o := Options{Dims: 3 + random.IntN(2)}
-		n := random.IntN(fixture.FullOrShort(30, 10))
+		n := random.IntN(fixture.ChooseSize(30, 10))
 		check(random, cells, o, mustRunSeries(t, fixture.NewPattern(cells), n, o))
 		if t.Failed() {
 			t.Fatalf("the failures above are for seed %d", seed)

@@ -55,3 +55,22 @@ func (k *Kernel) countStrided(firstRow []uint64, bricks StridedBricks, rowCount 
 
 //go:noescape
 func popcntStrided(firstRow *uint64, pitch, stride, brickCount, rowCount int) int
+
+// sumBrickVectors implements SumBricks for whole vectors of rows, and returns the number of those rows.
+func (k *Kernel) sumBrickVectors(totals, words []uint64, stride, brickCount, rowCount int) int {
+	switch {
+	case k.lanes == 8 && rowCount >= 8:
+		avx512SumBricks(totals, &words[0], stride, brickCount, rowCount, rowCount/8)
+	case k.lanes == 4 && rowCount >= 4:
+		avx2SumBricks(totals, &words[0], stride, brickCount, rowCount, rowCount/4)
+	default:
+		return 0
+	}
+	return rowCount &^ (k.lanes - 1)
+}
+
+//go:noescape
+func avx2SumBricks(totals []uint64, words *uint64, stride, brickCount, rowCount, vectorCount int)
+
+//go:noescape
+func avx512SumBricks(totals []uint64, words *uint64, stride, brickCount, rowCount, vectorCount int)

@@ -16,3 +16,5 @@ func (k *Kernel) dispatchPencils(words []uint64, it *pencilIterator) int {
 func (*Kernel) countStrided(firstRow []uint64, bricks StridedBricks, rowCount int) int {
 	return portableCountStrided(firstRow, bricks, rowCount)
 }
+
+func (*Kernel) sumBrickVectors(_, _ []uint64, _, _, _ int) int { return 0 }

@@ -11,3 +11,5 @@ func (*Kernel) dispatchPencils(words []uint64, it *pencilIterator) int {
 func (*Kernel) countStrided(firstRow []uint64, bricks StridedBricks, rowCount int) int {
 	return portableCountStrided(firstRow, bricks, rowCount)
 }
+
+func (*Kernel) sumBrickVectors(_, _ []uint64, _, _, _ int) int { return 0 }

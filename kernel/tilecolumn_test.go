@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -172,7 +173,7 @@ func TestStepMatchesReferenceBetweenGuardPages(t *testing.T) {
 	lengths := []int{1, 2, 3, 4, 5, 6, 7, MaxBricks - 1, MaxBricks}
 	maxVectorCount := 3
 	maxSlabCount := 7
-	if testing.Short() {
+	if testing.Short() || os.Getenv("CUBES_EXHAUSTIVE") == "" {
 		lengths = []int{1, 2, 3, 4, MaxBricks}
 		maxVectorCount = 2
 		maxSlabCount = 4

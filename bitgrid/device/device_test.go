@@ -204,7 +204,7 @@ func (e narrowEngine) EstimateFootprint(spec engine.StripSpec, limits engine.Lim
 // Each invocation has a random engine and strip width, and is canceled after a random part of the work.
 func TestInterruptedRunsResumeOnEitherEngine(t *testing.T) {
 	engines := []engine.Engine{openTestDevice(t).Engine(), fixture.Must(cpu.Select(""))}
-	for seed := range uint64(fixture.FullOrShort(10, 2)) {
+	for seed := range uint64(fixture.ChooseSize(10, 2)) {
 		random := rand.New(rand.NewPCG(seed, 25))
 		start := fixture.NewPattern(fixture.GenerateSoup(random, 100+random.IntN(100), 170+random.IntN(40)))
 		n := 5 + random.IntN(20)

@@ -82,7 +82,7 @@ func generateClusters(random *rand.Rand, clusterCount int, maxOffset image.Point
 
 func TestSeriesMatchesBitgrid(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for i := range fixture.FullOrShort(30, 6) {
+	for i := range fixture.ChooseSize(30, 6) {
 		cells := generateStart(random)
 		if i%2 == 1 {
 			cells = generateClusters(random, 3, image.Pt(4*minSpanGap, 30))
@@ -104,7 +104,7 @@ func TestSeriesMatchesBitgrid(t *testing.T) {
 
 func TestAllDimensionsDiagramMatchesSingleDimension(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	for range fixture.FullOrShort(60, 8) {
+	for range fixture.ChooseSize(60, 8) {
 		cells := generateStart(random)
 		dims := 2 + random.IntN(1<<random.IntN(6))
 		n := random.IntN(7)
@@ -146,7 +146,7 @@ func compareWithReference(t *testing.T, random *rand.Rand, cells []image.Point, 
 
 func TestCellsMatchReference(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
-	for _, c := range []struct{ dims, n int }{{2, 5}, {5, fixture.FullOrShort(4, 2)}, {6, fixture.FullOrShort(3, 1)}} {
+	for _, c := range []struct{ dims, n int }{{2, 5}, {5, fixture.ChooseSize(4, 2)}, {6, fixture.ChooseSize(3, 1)}} {
 		for _, allDimensions := range []bool{false, true} {
 			compareWithReference(t, random, fixture.GenerateSoup(random, 5, 4), c.dims, c.n, allDimensions)
 		}
@@ -156,7 +156,7 @@ func TestCellsMatchReference(t *testing.T) {
 // As the clusters evolve, their spans split, merge and move to negative coordinates.
 func TestSparseCellsMatchReference(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
-	for range fixture.FullOrShort(20, 3) {
+	for range fixture.ChooseSize(20, 3) {
 		maxOffset := image.Pt(1+random.IntN(12*minSpanGap), 1+random.IntN(40))
 		compareWithReference(t, random, generateClusters(random, 1+random.IntN(20), maxOffset), 2, 80, false)
 	}

@@ -5,14 +5,12 @@ import (
 	"image"
 	"image/gif"
 	"io"
-	"runtime"
 	"slices"
-	"sync"
 )
 
 const (
 	maxGIFFrameCount = 2000
-	// maxGIFPixels limits the plots of all frames together, because the encoder and viewers keep them all in memory.
+	// maxGIFPixels limits the plots of all frames together, because viewers keep them all in memory.
 	maxGIFPixels = 1 << 28
 
 	// targetGIFSide is the size in pixels that the cells of a GIF are scaled up to.
@@ -79,26 +77,19 @@ func (v *View) writeGIF(w io.Writer) error {
 	}
 	frameCount := v.lastCycle + 1
 	animation := gif.GIF{
-		Image:  make([]*image.Paletted, frameCount),
 		Delay:  slices.Repeat([]int{frameDelay}, frameCount),
 		Config: image.Config{ColorModel: background.Palette, Width: layout.imageSize.X, Height: layout.imageSize.Y},
 	}
 	animation.Delay[v.lastCycle] = lastFrameDelay
-	var workers sync.WaitGroup
-	workerCount := runtime.GOMAXPROCS(0)
-	for worker := range workerCount {
-		workers.Go(func() {
-			var grid countGrid
-			for cycle := worker; cycle < frameCount; cycle += workerCount {
-				frame := newCanvas(layout.imageSize, background.Palette, layout.fontSize)
-				copy(frame.Pix, background.Pix)
-				v.drawFrame(frame, &layout, scale, cycle, &grid)
-				animation.Image[cycle] = frame.Paletted
-			}
-		})
-	}
-	workers.Wait()
-	return gif.EncodeAll(w, &animation)
+	return encodeAnimation(w, animation, func() frameDrawer {
+		var grid countGrid
+		return func(cycle int) *image.Paletted {
+			frame := newCanvas(layout.imageSize, background.Palette, layout.fontSize)
+			copy(frame.Pix, background.Pix)
+			v.drawFrame(frame, &layout, scale, cycle, &grid)
+			return frame.Paletted
+		}
+	})
 }
 
 // drawFrame draws the title and the cells of cycle. grid is scratch space.

@@ -81,8 +81,20 @@ func (v *View) writeProjectedPNG(w io.Writer) error {
 // drawProjection draws the counts of grid, and their color bar.
 func (l *figureLayout) drawProjection(c canvas, grid *countGrid) {
 	maxCount := grid.findMaxCount()
-	for cell, count := range grid.nonzeroCounts {
-		l.drawCount(c, cell, count, maxCount)
+	// This is drawCount for each cell, without its divisions.
+	type pixelRange struct{ offset, length int }
+	columns := make([]pixelRange, grid.bounds.Dx())
+	for i := range columns {
+		columns[i].offset, columns[i].length = l.x.locate(grid.bounds.Min.X + i)
+	}
+	for row := range grid.bounds.Dy() {
+		y, height := l.y.locate(grid.bounds.Min.Y + row)
+		for i, count := range grid.counts[row*len(columns):][:len(columns)] {
+			if count != 0 {
+				origin := l.plotOrigin.Add(image.Pt(columns[i].offset, y))
+				c.fillRectangle(origin, image.Pt(columns[i].length, height), chooseCountShade(int64(count), maxCount))
+			}
+		}
 	}
 	l.drawColorBar(c, maxCount)
 }

@@ -11,13 +11,11 @@ import (
 	"io"
 	"maps"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"conwaycubes/bitgrid"
-	"conwaycubes/kernel"
 )
 
 func decodePNG(t *testing.T, file io.Reader) *image.Paletted {
@@ -173,29 +171,6 @@ func TestProjectionMatchesReference(t *testing.T) {
 		if c.layers == bitgrid.AllLayers() {
 			view, file := c.project(t, PNG)
 			checkProjectedPlot(t, c, decodePNG(t, file), view.newProjectedFigure(maxCount).computeLayout(), cells)
-		}
-	}
-}
-
-func TestSumLayersCountsEachBitPosition(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 1))
-	for layerCount := 1; layerCount <= maxSummedLayerCount; layerCount++ {
-		words := make([]uint64, layerCount)
-		for i := range words {
-			words[i] = random.Uint64() | 1<<63
-		}
-		digits := sumLayers(words, 1, layerCount)
-		for bit := range 64 - kernel.Margin {
-			var got, expected uint64
-			for i, digit := range digits {
-				got += digit >> bit & 1 << i
-			}
-			for _, word := range words {
-				expected += word >> (kernel.Margin + bit) & 1
-			}
-			if got != expected {
-				t.Fatalf("sumLayers(%d layers) = %d at bit %d, expected %d", layerCount, got, bit, expected)
-			}
 		}
 	}
 }

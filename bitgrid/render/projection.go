@@ -6,19 +6,21 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"conwaycubes/bitgrid"
-	"conwaycubes/bitgrid/internal/bitops"
 	"conwaycubes/bitgrid/internal/geometry"
 	"conwaycubes/bitgrid/pattern"
+	"conwaycubes/kernel"
 )
 
 // A projection counts, for some cycles and each x and y, the active cells in all selected layers.
 //
-// The counts are bit-sliced, as the engine's sums are: word i of a row holds binary digit i of
-// the counts of its 62 cells. Adding a layer then takes a few logic operations for each row.
+// The counts are bit-sliced, as the engine's sums are: a word holds one binary digit of
+// the counts of 62 cells. Adding a layer then takes a few logic operations for each row.
 type projection struct {
 	view   *View
+	kernel kernel.Kernel
 	cycles bitgrid.Span // the computed cycles; the last also represents all later ones
 	planes []projectionPlane
 }
@@ -27,8 +29,10 @@ type projection struct {
 type projectionPlane struct {
 	digitCount int // the number of binary digits of each count
 
-	mutex  sync.RWMutex // guards blocks, but not their contents
+	mutex  sync.Mutex // guards blocks, but not their contents
 	blocks map[blockKey]*projectionBlock
+
+	recentBlock atomic.Pointer[projectionBlock] // the last result of findBlock, which successive patches share
 }
 
 // A blockKey is the geometry of the patches that a projectionBlock adds up.
@@ -40,8 +44,14 @@ type blockKey struct {
 
 // A projectionBlock is the counts of one column of one band.
 type projectionBlock struct {
+	key    blockKey
 	mutex  sync.Mutex
-	digits []uint64 // the words of the counts in the order [row][digit], without halo bits
+	digits []uint64 // the counts, in the order [digit][row]; the halo bits belong to another block
+}
+
+// readDigit returns one binary digit of the counts of row, with the first cell at bit 0.
+func (b *projectionBlock) readDigit(row, digit int) uint64 {
+	return b.digits[digit*b.key.rowCount+row] >> geometry.HaloWidth
 }
 
 // countDigits returns the number of binary digits of the number of layers at cycle.
@@ -66,6 +76,7 @@ func (v *View) estimateProjectionBytes(start *pattern.Pattern, cycles int) (tota
 
 func (v *View) newProjection(cycles bitgrid.Span) *projection {
 	p := &projection{view: v, cycles: cycles, planes: make([]projectionPlane, spanLength(cycles))}
+	p.kernel, _ = kernel.Select(kernel.Auto) // that name cannot fail
 	for i := range p.planes {
 		p.planes[i].digitCount = v.countDigits(cycles.Min + i)
 		p.planes[i].blocks = map[blockKey]*projectionBlock{}
@@ -79,18 +90,25 @@ func (p *projection) findPlane(cycle int) *projectionPlane {
 
 // findBlock returns the block of key, which it creates on first use.
 func (p *projectionPlane) findBlock(key blockKey) *projectionBlock {
-	p.mutex.RLock()
-	block := p.blocks[key]
-	p.mutex.RUnlock()
-	if block != nil {
+	block := p.recentBlock.Load()
+	if block != nil && block.key == key {
 		return block
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if p.blocks[key] == nil {
-		p.blocks[key] = &projectionBlock{digits: make([]uint64, key.rowCount*p.digitCount)}
+	block = p.blocks[key]
+	if block == nil {
+		block = &projectionBlock{key: key, digits: make([]uint64, key.rowCount*p.digitCount)}
+		p.blocks[key] = block
 	}
-	return p.blocks[key]
+	p.recentBlock.Store(block)
+	return block
+}
+
+// reset removes all counts of p.
+func (p *projectionPlane) reset() {
+	clear(p.blocks)
+	p.recentBlock.Store(nil)
 }
 
 // addPatch adds the selected layers of patch, in runs of layers that have the same number of selected mirror images.
@@ -109,15 +127,12 @@ func (p *projection) addPatch(patch bitgrid.Patch) error {
 	block.mutex.Lock()
 	defer block.mutex.Unlock()
 	for z := patch.Z.Min; z <= patch.Z.Max; {
-		imageCount, layerCount := p.findRun(z, min(patch.Z.Max+1, z+maxSummedLayerCount), patch.W)
+		imageCount, layerCount := p.findRun(z, patch.Z.Max+1, patch.W)
 		layers := words[(z-patch.Z.Min)*stride:]
 		// Multiplying by a power of two is adding at a higher digit.
 		for factor := uint(imageCount); factor != 0; factor &= factor - 1 {
-			shift := bits.TrailingZeros(factor)
-			for row := range rowCount {
-				sum := sumLayers(layers[row:], stride, layerCount)
-				addDigits(block.digits[row*plane.digitCount:][shift:plane.digitCount], sum[:bits.Len(uint(layerCount))])
-			}
+			totals := block.digits[bits.TrailingZeros(factor)*rowCount:]
+			p.kernel.SumBricks(totals, layers, stride, layerCount, rowCount)
 		}
 		z += layerCount
 	}
@@ -131,64 +146,21 @@ func (p *projection) findRun(z, zEnd, w int) (imageCount, layerCount int) {
 	symmetry := v.newSymmetry()
 	selectsAllW := v.layers.W == bitgrid.All() || symmetry.Is3D && v.layers.W.Contains(0)
 	selectsAll := v.layers.Z == bitgrid.All() && selectsAllW
-	countImages := func(z int) int {
-		if selectsAll {
-			return symmetry.Multiplicity(z, w)
+	if selectsAll {
+		// The multiplicity differs only on the symmetry planes z=0 and z=w.
+		if z == 0 {
+			zEnd = 1
+		} else if z < w {
+			zEnd = min(zEnd, w)
 		}
-		return v.countImages(z, w)
+		return symmetry.Multiplicity(z, w), zEnd - z
 	}
-	imageCount = countImages(z)
+	imageCount = v.countImages(z, w)
 	layerCount = 1
-	for z+layerCount < zEnd && countImages(z+layerCount) == imageCount {
+	for z+layerCount < zEnd && v.countImages(z+layerCount, w) == imageCount {
 		layerCount++
 	}
 	return imageCount, layerCount
-}
-
-// maxSummedLayerCount is the largest sum that the result of sumLayers holds.
-const maxSummedLayerCount = 1<<6 - 1
-
-// addBits is a full adder for each bit position.
-func addBits(a, b, c uint64) (sum, carry uint64) {
-	partial := a ^ b
-	return partial ^ c, a&b | partial&c
-}
-
-// sumLayers returns the binary digits of the number of set bits at each position of layerCount words, stride apart.
-func sumLayers(words []uint64, stride, layerCount int) [6]uint64 {
-	var ones, twos, fours, eights, sixteens, thirtyTwos uint64
-	for offset := 0; layerCount > 0; layerCount -= 4 {
-		var a, b, c, d uint64
-		a = words[offset]
-		if layerCount >= 4 {
-			b, c, d = words[offset+stride], words[offset+2*stride], words[offset+3*stride]
-		} else if layerCount == 3 {
-			b, c = words[offset+stride], words[offset+2*stride]
-		} else if layerCount == 2 {
-			b = words[offset+stride]
-		}
-		offset += 4 * stride
-		ones, a = addBits(ones, a, b)
-		ones, c = addBits(ones, c, d)
-		twos, a = addBits(twos, a, c)
-		fours, a = fours^a, fours&a
-		eights, a = eights^a, eights&a
-		sixteens, a = sixteens^a, sixteens&a
-		thirtyTwos |= a
-	}
-	const halo = geometry.HaloWidth
-	return [...]uint64{ones >> halo, twos >> halo, fours >> halo, eights >> halo, sixteens >> halo, thirtyTwos >> halo}
-}
-
-// addDigits adds the bit-sliced numbers in addend to those in total, which must have enough digits for the sums.
-func addDigits(total, addend []uint64) {
-	var carry uint64
-	for i, digit := range addend {
-		total[i], carry = addBits(total[i], digit, carry)
-	}
-	for i := len(addend); carry != 0; i++ {
-		total[i], carry = total[i]^carry, total[i]&carry
-	}
 }
 
 // locate returns the x and y of the cell at bit of row.
@@ -204,7 +176,11 @@ func (p *projectionPlane) findBounds() (bounds image.Rectangle) {
 	for key, block := range p.blocks {
 		var area image.Rectangle // in bits and rows
 		for row := range key.rowCount {
-			if union := bitops.Or(block.digits[row*p.digitCount:][:p.digitCount]); union != 0 {
+			var union uint64
+			for digit := range p.digitCount {
+				union |= block.readDigit(row, digit)
+			}
+			if union != 0 {
 				area = area.Union(findWordArea(image.Pt(0, row), union))
 			}
 		}
@@ -242,8 +218,8 @@ func (g *countGrid) expandPlane(p *projectionPlane) {
 		for row := range key.rowCount {
 			offset := key.locate(row, 0).Sub(g.bounds.Min)
 			firstIndex := offset.Y*width + offset.X
-			for digit, word := range block.digits[row*p.digitCount:][:p.digitCount] {
-				for ; word != 0; word &= word - 1 {
+			for digit := range p.digitCount {
+				for word := block.readDigit(row, digit); word != 0; word &= word - 1 {
 					g.counts[firstIndex+bits.TrailingZeros64(word)*bitStride] += 1 << digit
 				}
 			}

@@ -8,6 +8,7 @@ import (
 
 	"conwaycubes/bitgrid"
 	"conwaycubes/bitgrid/bitmap"
+	"conwaycubes/bitgrid/internal/geometry"
 )
 
 // The state of a collector is a sequence of little-endian records, as docs/work-dir.md specifies.
@@ -43,7 +44,7 @@ func (c *collector) ResetState() {
 	v := c.view
 	if v.isProjected {
 		for i := range v.projection.planes {
-			clear(v.projection.planes[i].blocks)
+			v.projection.planes[i].reset()
 		}
 		return
 	}
@@ -105,7 +106,8 @@ func readRecords[Header any](r io.Reader, readBody func(Header) error) error {
 // writeBlocks writes all blocks of p, relative to origin.
 func (p *projection) writeBlocks(w io.Writer, origin image.Point) error {
 	for cycle := p.cycles.Min; cycle <= p.cycles.Max; cycle++ {
-		for key, block := range p.findPlane(cycle).blocks {
+		plane := p.findPlane(cycle)
+		for key, block := range plane.blocks {
 			offset := key.origin.Sub(origin)
 			header := storedBlock{
 				Cycle:      int32(cycle),
@@ -117,7 +119,11 @@ func (p *projection) writeBlocks(w io.Writer, origin image.Point) error {
 			if err := binary.Write(w, binary.LittleEndian, header); err != nil {
 				return err
 			}
-			if err := binary.Write(w, binary.LittleEndian, block.digits); err != nil {
+			digits := make([]uint64, len(block.digits))
+			for i := range digits {
+				digits[i] = block.readDigit(i/plane.digitCount, i%plane.digitCount)
+			}
+			if err := binary.Write(w, binary.LittleEndian, digits); err != nil {
 				return err
 			}
 		}
@@ -141,8 +147,12 @@ func (p *projection) mergeBlock(header storedBlock, r io.Reader, origin image.Po
 	if err := binary.Read(r, binary.LittleEndian, digits); err != nil {
 		return err
 	}
-	for offset := 0; offset < len(digits); offset += plane.digitCount {
-		addDigits(block.digits[offset:][:plane.digitCount], digits[offset:][:plane.digitCount])
+	rows := make([]uint64, header.RowCount)
+	for digit := range plane.digitCount {
+		for row := range rows {
+			rows[row] = digits[row*plane.digitCount+digit] << geometry.HaloWidth
+		}
+		p.kernel.SumBricks(block.digits[digit*len(rows):], rows, 0, 1, len(rows))
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (j Job) runOnRanks(
 }
 
 func TestKnownSeriesOnRanks(t *testing.T) {
-	for dims, n := range map[int]int{3: fixture.FullOrShort(230, 70), 4: fixture.FullOrShort(70, 35)} {
+	for dims, n := range map[int]int{3: fixture.ChooseSize(230, 70), 4: fixture.ChooseSize(70, 35)} {
 		for _, rankCount := range []int{1, 2, 3, 7} {
 			got := newJob(fixture.ReadStart("soup8"), dims, n).runOnRanks(t, rankCount, 1, nil)
 			expected := fixture.ReadKnownSeries("soup8", dims)[:n+1]
@@ -77,9 +77,9 @@ func TestKnownSeriesOnRanks(t *testing.T) {
 }
 
 func TestRankCountDoesNotAffectCounts(t *testing.T) {
-	for seed := range uint64(fixture.FullOrShort(24, 4)) {
+	for seed := range uint64(fixture.ChooseSize(24, 4)) {
 		random := rand.New(rand.NewPCG(seed, 2))
-		unpartitioned := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.FullOrShort(30, 12)))
+		unpartitioned := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.ChooseSize(30, 12)))
 		j, rankCount := unpartitioned, []int{2, 3, 7}[seed%3]
 		j.Threads = 1 + random.IntN(4)
 		j.SizeOverrides = drawSizes(random)

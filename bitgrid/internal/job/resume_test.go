@@ -23,7 +23,7 @@ func TestResumeAfterFailureOfAnyFileOperation(t *testing.T) {
 	faultFree := newFakeDisk()
 	random := rand.New(rand.NewPCG(3, 3))
 	expected := newSmallJob().withWorkDir(faultFree, 1).mustRunSeries(t)
-	for failingIndex := 1; failingIndex <= faultFree.operationCount; failingIndex += fixture.FullOrShort(1, 7) {
+	for failingIndex := 1; failingIndex <= faultFree.operationCount; failingIndex += fixture.ChooseSize(1, 7) {
 		for _, fault := range []string{"transient", "permanent", "power loss"} {
 			disk := newFakeDisk()
 			disk.shouldFail = func(index int) bool {
@@ -79,7 +79,7 @@ func TestCorruptionErrorNamesTheFile(t *testing.T) {
 			corruptTexts = append(corruptTexts, otherRun[otherNames[i]], files[names[1-min(i, 1)]])
 		}
 		// One bit is flipped in each of the last 200 bytes, which hold the index, and then in random bytes.
-		for distanceFromEnd := range fixture.FullOrShort(300, 20) {
+		for distanceFromEnd := range fixture.ChooseSize(300, 20) {
 			flipped := []byte(text)
 			offset := len(text) - 1 - distanceFromEnd
 			if distanceFromEnd >= 200 || offset < 0 {

@@ -16,9 +16,9 @@ import (
 
 // Each round is a separate call, with its own kernel, thread count and partition.
 func TestPartitionDoesNotAffectCounts(t *testing.T) {
-	for seed := range uint64(fixture.FullOrShort(60, 6)) {
+	for seed := range uint64(fixture.ChooseSize(60, 6)) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		unpartitioned := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.FullOrShort(36, 14)))
+		unpartitioned := newJob(drawStart(random), 3+random.IntN(2), random.IntN(fixture.ChooseSize(36, 14)))
 		disk := newFakeDisk()
 		var got []int64
 		roundCount := 0
@@ -56,7 +56,7 @@ func TestColumnGroupsDoNotAffectCounts(t *testing.T) {
 }
 
 func TestKnownSeriesInSingleColumnStrips(t *testing.T) {
-	for dims, n := range map[int]int{3: fixture.FullOrShort(250, 70), 4: fixture.FullOrShort(100, 35)} {
+	for dims, n := range map[int]int{3: fixture.ChooseSize(250, 70), 4: fixture.ChooseSize(100, 35)} {
 		got := newJob(fixture.ReadStart("soup8"), dims, n).withWorkDir(newFakeDisk(), 1).mustRunSeries(t)
 		expected := fixture.ReadKnownSeries("soup8", dims)[:n+1]
 		if !slices.Equal(got, expected) {

@@ -114,7 +114,7 @@ func main() {
 		}
 		return
 	}
-	err := writePopcntStrided()
+	err := errors.Join(writePopcntStrided(), writeSumBricks())
 	for _, t := range listTargets() {
 		err = errors.Join(err, t.writeFiles())
 	}

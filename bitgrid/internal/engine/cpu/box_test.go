@@ -99,11 +99,11 @@ func TestBoxMatchesReference(t *testing.T) {
 	for _, cells := range starts {
 		for i := range supportedEngines() {
 			e := randomizedEngine{&supportedEngines()[i], random.Uint64()}
-			checkBox(t, e, cells, 3, fixture.FullOrShort(12, 6), random)
+			checkBox(t, e, cells, 3, fixture.ChooseSize(12, 6), random)
 			if len(cells) < 50 {
-				checkBox(t, e, cells, 4, fixture.FullOrShort(9, 5), random)
+				checkBox(t, e, cells, 4, fixture.ChooseSize(9, 5), random)
 			} else {
-				checkBox(t, e, cells, 4, fixture.FullOrShort(5, 3), random)
+				checkBox(t, e, cells, 4, fixture.ChooseSize(5, 3), random)
 			}
 		}
 	}

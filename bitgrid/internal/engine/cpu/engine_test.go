@@ -64,8 +64,8 @@ func TestOversubscribedWorkersGiveKnownSeries(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	start := fixture.ReadStart("soup8")
 	for dims := 3; dims <= 4; dims++ {
-		expected := fixture.ReadKnownSeries("soup8", dims)[:fixture.FullOrShort(41, 17)]
-		for range fixture.FullOrShort(12, 4) {
+		expected := fixture.ReadKnownSeries("soup8", dims)[:fixture.ChooseSize(41, 17)]
+		for range fixture.ChooseSize(12, 4) {
 			spec := newFullSpec(start.Bounds().Dx(), start.Bounds().Dy(), dims == 3, len(expected)-1)
 			spec.Domain.Origin = start.Bounds().Min
 			spec.Sizes = enginetest.RandomOverrides(random)

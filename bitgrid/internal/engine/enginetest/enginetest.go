@@ -143,7 +143,7 @@ func checkKnownSeries(t *testing.T, e engine.Engine, dims, cycles, firstCountedC
 }
 
 func testKnownSeries(t *testing.T, e engine.Engine) {
-	for dims, maxCycles := range map[int]int{3: fixture.FullOrShort(120, 50), 4: fixture.FullOrShort(45, 28)} {
+	for dims, maxCycles := range map[int]int{3: fixture.ChooseSize(120, 50), 4: fixture.ChooseSize(45, 28)} {
 		for _, cycles := range []int{0, 1, 2, 6, maxCycles} {
 			for _, firstCountedCycle := range slices.Compact([]int{0, cycles / 2, cycles}) {
 				checkKnownSeries(t, e, dims, cycles, firstCountedCycle)
@@ -201,7 +201,7 @@ func forEachStart(t *testing.T, starts []namedStart, test func(*testing.T, *refe
 
 func testCells(t *testing.T, e engine.Engine) {
 	starts := []namedStart{
-		newSoup(8, 8, 36, fixture.FullOrShort(17, 9)),
+		newSoup(8, 8, 36, fixture.ChooseSize(17, 9)),
 		newSoup(9, 2, 6, 6),
 		newSoup(57, 47, 9, 4),
 		{name: "empty", cycles: map[int]int{3: 2, 4: 2}},
@@ -272,7 +272,7 @@ func testPartialTaps(t *testing.T, e engine.Engine) {
 // testStrips sweeps each strip from the reference's boundary, so no error of one strip can cancel another's.
 func testStrips(t *testing.T, e engine.Engine) {
 	starts := []namedStart{newSoup(120, 100, 3, 1), newSoup(54, 46, 10, 5)}
-	if !testing.Short() {
+	if fixture.IsExhaustive() {
 		starts = []namedStart{
 			newSoup(120, 100, 9, 3),
 			newSoup(50, 42, 42, 10),

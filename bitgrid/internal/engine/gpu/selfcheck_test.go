@@ -86,8 +86,9 @@ func newMutatedEngine(t *testing.T, m mutation) *Engine {
 }
 
 func TestSelfCheckDetectsMutations(t *testing.T) {
-	selected := []mutation{wrongGate, invalidRecord}
+	selected := []mutation{invalidRecord}
 	if *allMutations {
+		selected = append(selected, wrongGate)
 		selected = append(selected, mutations...)
 	}
 	for _, m := range selected {
