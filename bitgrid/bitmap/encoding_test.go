@@ -14,7 +14,8 @@ func TestMergeAddsEncodedCellsAtAnotherOrigin(t *testing.T) {
 	for _, wordCount := range []int{0, 1, 200} {
 		source, sourceCells := generateBitmap(random, wordCount)
 		target, expected := generateBitmap(random, 20)
-		sourceOrigin, targetOrigin := generatePoint(random), generatePoint(random)
+		sourceOrigin := generatePoint(random)
+		targetOrigin := generatePoint(random)
 		for cell := range sourceCells {
 			expected[cell.Sub(sourceOrigin).Add(targetOrigin)] = true
 		}

@@ -36,6 +36,7 @@ func openTerminal(t *testing.T) (master, slave *os.File) {
 }
 
 func TestSignalStopsRunWithProgressBar(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
 			if ossignal.Ignored(signal) {
@@ -70,6 +71,7 @@ func TestSignalStopsRunWithProgressBar(t *testing.T) {
 }
 
 func TestSignalStopsBlockedRead(t *testing.T) {
+	t.Parallel()
 	command := exec.Command("cubes", "count", examplePath, "-")
 	stdin, _ := command.StdinPipe()
 	defer stdin.Close()
@@ -109,6 +111,7 @@ func TestIgnoredSignalsStayIgnored(t *testing.T) {
 
 // The last file is standard input, which keeps the process alive while the test reads its peak memory.
 func TestConsecutiveLargeStartsStayWithinBudget(t *testing.T) {
+	t.Parallel()
 	const budgetKiB = 80 << 10
 	path := filepath.Join(t.TempDir(), "large.rle")
 	rle := strings.Repeat(strings.Repeat("191ob", 80)+"$", 11_000) + "!"
@@ -139,6 +142,7 @@ func TestConsecutiveLargeStartsStayWithinBudget(t *testing.T) {
 }
 
 func TestResumeAfterSignal(t *testing.T) {
+	t.Parallel()
 	expected, _ := exec.Command("cubes", "series", "-n", "150", examplePath).Output()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		dir := t.TempDir()
@@ -169,6 +173,7 @@ func TestResumeAfterSignal(t *testing.T) {
 
 // The series exceeds outputBufferBytes, and the signal is sent after the first write to the temporary file.
 func TestSignalKeepsOldOutputFile(t *testing.T) {
+	t.Parallel()
 	path := createOldFile(t)
 	events, err := unix.InotifyInit1(unix.IN_CLOEXEC)
 	if err != nil {

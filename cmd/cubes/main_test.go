@@ -49,6 +49,7 @@ func getExitStatus(err error) int {
 }
 
 func TestScripts(t *testing.T) {
+	t.Parallel()
 	dataDir, err := filepath.Abs("../../testdata")
 	if err != nil {
 		t.Fatal(err)
@@ -90,6 +91,7 @@ func TestScripts(t *testing.T) {
 }
 
 func TestCountInputForms(t *testing.T) {
+	t.Parallel()
 	const dir = "../../testdata/forms"
 	text, err := os.ReadFile(dir + "/expected.tsv")
 	if err != nil {

@@ -154,7 +154,7 @@ func (e spareBandEngine) SweepStrip(ctx context.Context, request engine.SweepReq
 
 func TestSmallLargestAllocation(t *testing.T) {
 	e, s := newTestEngine(t)
-	for dims, cycles := range map[int]int{3: 200, 4: 70} {
+	for dims, cycles := range map[int]int{3: fixture.ChooseSize(200, 100), 4: fixture.ChooseSize(70, 43)} {
 		request := newRequest(fixture.ReadStart("cubes"), dims, cycles)
 		fixture.Must(e.loadCheckedProgram(t.Context(), request.Spec.Domain.Symmetry))
 		// The largest allocation is exactly the thinnest band buffer, so the row halos need several buffers.
@@ -186,7 +186,7 @@ func TestSmallLargestAllocation(t *testing.T) {
 func TestKnownSeries(t *testing.T) {
 	e, _ := newTestEngine(t)
 	for _, name := range []string{"cubes", "soup8"} {
-		for dims, cycles := range map[int]int{3: 200, 4: 70} {
+		for dims, cycles := range map[int]int{3: fixture.ChooseSize(200, 100), 4: fixture.ChooseSize(70, 35)} {
 			counts, err := sweepCounts(t.Context(), e, newRequest(fixture.ReadStart(name), dims, cycles))
 			expected := fixture.ReadKnownSeries(name, dims)[:cycles+1]
 			if err != nil || !slices.Equal(counts, expected) {

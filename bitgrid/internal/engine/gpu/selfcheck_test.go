@@ -110,6 +110,9 @@ type testDevice struct{ engine *Engine }
 func (d testDevice) Engine() engine.Engine { return d.engine }
 
 func TestAuditDetectsWrongGateWithoutSelfCheck(t *testing.T) {
+	if !*allMutations {
+		t.Skip("-mutations is not set")
+	}
 	e := newMutatedEngine(t, wrongGate)
 	symmetry := geometry.Symmetry{Is3D: true}
 	e.programs[symmetry] = fixture.Must(e.buildProgram(symmetry))
