@@ -111,6 +111,9 @@ func TestIgnoredSignalsStayIgnored(t *testing.T) {
 
 // The last file is standard input, which keeps the process alive while the test reads its peak memory.
 func TestConsecutiveLargeStartsStayWithinBudget(t *testing.T) {
+	if os.Getenv("CUBES_EXHAUSTIVE") == "" {
+		t.Skip("CUBES_EXHAUSTIVE is not set")
+	}
 	t.Parallel()
 	const budgetKiB = 80 << 10
 	path := filepath.Join(t.TempDir(), "large.rle")

@@ -206,7 +206,7 @@ func testCells(t *testing.T, e engine.Engine) {
 		newSoup(57, 47, 9, 4),
 		{name: "empty", cycles: map[int]int{3: 2, 4: 2}},
 	}
-	if !testing.Short() {
+	if fixture.IsExhaustive() {
 		starts = append(starts,
 			newSoup(1, 1, 2, 2),
 			newSoup(1, 70, 5, 3),

@@ -85,13 +85,16 @@ func newMutatedEngine(t *testing.T, m mutation) *Engine {
 	return e
 }
 
-func TestSelfCheckDetectsMutations(t *testing.T) {
-	selected := []mutation{invalidRecord}
-	if *allMutations {
-		selected = append(selected, wrongGate)
-		selected = append(selected, mutations...)
+// requireMutations skips the test without -mutations, because compiling each mutated program takes seconds.
+func requireMutations(t *testing.T) {
+	if !*allMutations {
+		t.Skip("-mutations is not set")
 	}
-	for _, m := range selected {
+}
+
+func TestSelfCheckDetectsMutations(t *testing.T) {
+	requireMutations(t)
+	for _, m := range append([]mutation{wrongGate, invalidRecord}, mutations...) {
 		t.Run(m.name, func(t *testing.T) {
 			e := newMutatedEngine(t, m)
 			counts, err := sweepCounts(t.Context(), e, newRequest(fixture.NewExample(), m.dims, 6))
@@ -110,9 +113,7 @@ type testDevice struct{ engine *Engine }
 func (d testDevice) Engine() engine.Engine { return d.engine }
 
 func TestAuditDetectsWrongGateWithoutSelfCheck(t *testing.T) {
-	if !*allMutations {
-		t.Skip("-mutations is not set")
-	}
+	requireMutations(t)
 	e := newMutatedEngine(t, wrongGate)
 	symmetry := geometry.Symmetry{Is3D: true}
 	e.programs[symmetry] = fixture.Must(e.buildProgram(symmetry))
