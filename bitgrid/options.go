@@ -130,14 +130,14 @@ func (o *Options) newJob(start *pattern.Pattern, n int) (j job.Job, err error) {
 		j.SizeOverrides.TileSlabs = side
 	}
 	if len(observers) > 0 {
-		j.ObserverBytes = addObserverBytes(observers)
-		j.StateBytes = addObserverBytes(slices.DeleteFunc(slices.Clone(observers), savesLittleState))
+		j.ObserverBytes = sumObserverBytes(observers)
+		j.StateBytes = sumObserverBytes(slices.DeleteFunc(slices.Clone(observers), hasNoPlannedState))
 	}
 	return j, nil
 }
 
-// addObserverBytes returns the sum of the Bytes methods of observers.
-func addObserverBytes(observers []Observer) func(cycles int) uint64 {
+// sumObserverBytes returns a function that adds up the Bytes methods of observers.
+func sumObserverBytes(observers []Observer) func(cycles int) uint64 {
 	return func(cycles int) (totalBytes uint64) {
 		for _, observer := range observers {
 			totalBytes = engine.AddBytes(totalBytes, observer.Bytes(cycles))
@@ -146,8 +146,8 @@ func addObserverBytes(observers []Observer) func(cycles int) uint64 {
 	}
 }
 
-// savesLittleState reports whether observer has no state, or is a checker, which saves only cells at the cut.
-func savesLittleState(observer Observer) bool {
+// hasNoPlannedState reports whether observer has no state, or is a checker, which saves only cells at the cut.
+func hasNoPlannedState(observer Observer) bool {
 	_, hasState := observer.(StatefulObserver)
 	_, isChecker := observer.(RoundChecker)
 	return !hasState || isChecker

@@ -106,7 +106,8 @@ func newTurnedRun(start *pattern.Pattern) checkedRun {
 func hasSameShape(a, b *pattern.Pattern) bool {
 	offset := b.Bounds().Min.Sub(a.Bounds().Min)
 	for point, word := range a.Words() {
-		if moved := point.Add(offset); word&^b.Word(moved.X, moved.Y) != 0 {
+		moved := point.Add(offset)
+		if word&^b.Word(moved.X, moved.Y) != 0 {
 			return false
 		}
 	}
@@ -171,9 +172,10 @@ func joinProgress(a, b bitgrid.Progress) bitgrid.Progress {
 
 // A kernelRecorder is an observer that records the kernel of its run.
 type kernelRecorder struct {
-	memoryReservation
 	kernel string
 }
+
+func (*kernelRecorder) Bytes(int) uint64 { return 0 }
 
 func (r *kernelRecorder) Taps(sweep bitgrid.Sweep) ([]bitgrid.Tap, error) {
 	r.kernel = sweep.Kernel

@@ -11,8 +11,8 @@ import (
 	"conwaycubes/bitgrid/hyper"
 )
 
-// collectPlane runs the view's cycles in 2D.
-func (c *collector) collectPlane(ctx context.Context, o bitgrid.Options) error {
+// collectLifeGrid runs the view's cycles in 2D.
+func (c *collector) collectLifeGrid(ctx context.Context, o bitgrid.Options) error {
 	v := c.view
 	if o.WorkDir != "" || o.Ranks != nil || len(o.Observers) > 0 {
 		return errors.New("a work directory, ranks and observers are for 3 and 4 dimensions, not 2")

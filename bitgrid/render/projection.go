@@ -105,8 +105,8 @@ func (p *projectionPlane) findBlock(key blockKey) *projectionBlock {
 	return block
 }
 
-// reset removes all counts of p.
-func (p *projectionPlane) reset() {
+// clearCounts removes all counts of p.
+func (p *projectionPlane) clearCounts() {
 	clear(p.blocks)
 	p.recentBlock.Store(nil)
 }
@@ -163,8 +163,8 @@ func (p *projection) findRun(z, zEnd, w int) (imageCount, layerCount int) {
 	return imageCount, layerCount
 }
 
-// locate returns the x and y of the cell at bit of row.
-func (k blockKey) locate(row, bit int) image.Point {
+// locateCell returns the x and y of the cell at bit of row.
+func (k blockKey) locateCell(row, bit int) image.Point {
 	if k.isTransposed {
 		return k.origin.Add(image.Pt(row, bit))
 	}
@@ -184,7 +184,10 @@ func (p *projectionPlane) findBounds() (bounds image.Rectangle) {
 				area = area.Union(findWordArea(image.Pt(0, row), union))
 			}
 		}
-		bounds = bounds.Union(image.Rectangle{key.locate(area.Min.Y, area.Min.X), key.locate(area.Max.Y, area.Max.X)})
+		bounds = bounds.Union(image.Rectangle{
+			Min: key.locateCell(area.Min.Y, area.Min.X),
+			Max: key.locateCell(area.Max.Y, area.Max.X),
+		})
 	}
 	return bounds
 }
@@ -216,7 +219,7 @@ func (g *countGrid) expandPlane(p *projectionPlane) {
 			bitStride = width
 		}
 		for row := range key.rowCount {
-			offset := key.locate(row, 0).Sub(g.bounds.Min)
+			offset := key.locateCell(row, 0).Sub(g.bounds.Min)
 			firstIndex := offset.Y*width + offset.X
 			for digit := range p.digitCount {
 				for word := block.readDigit(row, digit); word != 0; word &= word - 1 {

@@ -144,7 +144,7 @@ func (v *View) collect(ctx context.Context, start *pattern.Pattern, o bitgrid.Op
 	c := &collector{view: v, start: start, reservation: memory.Reservation{Limit: o.MaxMemory, OnHeap: true}}
 	defer c.reservation.Release()
 	if v.dims == 2 {
-		err = c.collectPlane(ctx, o)
+		err = c.collectLifeGrid(ctx, o)
 	} else {
 		err = c.collectSweep(ctx, o)
 	}

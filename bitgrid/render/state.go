@@ -44,7 +44,7 @@ func (c *collector) ResetState() {
 	v := c.view
 	if v.isProjected {
 		for i := range v.projection.planes {
-			v.projection.planes[i].reset()
+			v.projection.planes[i].clearCounts()
 		}
 		return
 	}

@@ -55,7 +55,7 @@ func configureCountCommand(isSeries bool, command *cobra.Command) *cobra.Command
 
 // writeCounts writes the counts of the starts at paths to c.output.
 func (c *countCommand) writeCounts(ctx context.Context, paths []string) error {
-	if err := c.begin(paths); err != nil {
+	if err := c.prepareStreams(paths); err != nil {
 		return err
 	}
 	defer c.output.discard()

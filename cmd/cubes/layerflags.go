@@ -56,7 +56,7 @@ func (f *layerFlags) runLayerJob(
 	ctx context.Context, path string,
 	compute func(context.Context, *pattern.Pattern, bitgrid.Options) error, write func() error,
 ) error {
-	if err := f.begin([]string{path}); err != nil {
+	if err := f.prepareStreams([]string{path}); err != nil {
 		return err
 	}
 	defer f.output.discard()

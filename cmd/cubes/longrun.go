@@ -69,8 +69,8 @@ func (f *longRunFlags) checkLongRunFlags(command *cobra.Command, paths []string)
 	return nil
 }
 
-// begin sets up standard output and the progress bar. The caller must call f.output.discard.
-func (f *longRunFlags) begin(paths []string) (err error) {
+// prepareStreams sets up standard output and the progress bar. The caller must call f.output.discard.
+func (f *longRunFlags) prepareStreams(paths []string) (err error) {
 	f.output.stream = os.Stdout
 	if f.useMPI {
 		f.output.stream, err = mpi.IsolateStdout()

@@ -17,7 +17,7 @@ import (
 	"conwaycubes/bitgrid/internal/geometry"
 )
 
-var allMutations = flag.Bool("mutations", false,
+var runsMutations = flag.Bool("mutations", false,
 	"break every path of the kernels in turn, which takes one compilation each")
 
 // A mutation replaces text in the program for the given number of dimensions.
@@ -87,7 +87,7 @@ func newMutatedEngine(t *testing.T, m mutation) *Engine {
 
 // requireMutations skips the test without -mutations, because compiling each mutated program takes seconds.
 func requireMutations(t *testing.T) {
-	if !*allMutations {
+	if !*runsMutations {
 		t.Skip("-mutations is not set")
 	}
 }
